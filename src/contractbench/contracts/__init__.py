@@ -1,0 +1,1 @@
+"""The vocabulary that tasks are written in. Nothing here does I/O."""

@@ -1,0 +1,38 @@
+"""What time costs, and where and when an episode takes place."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class ClockKind(StrEnum):
+    VIRTUAL = "virtual"
+    WALL = "wall"
+
+
+class Costs(BaseModel):
+    """What moves the virtual clock, apart from waits."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    call: float = Field(2.0, ge=0, description="Seconds charged for a tool call, before it runs.")
+    per_200_chars: float = Field(1.0, ge=0, description="Seconds charged per 200 characters of its arguments.")
+    request: float = Field(0.05, ge=0, description="Seconds that an HTTP request takes.")
+
+    def of_call(self, characters: int) -> float:
+        return instant(self.call + self.per_200_chars * characters / 200)
+
+
+class Site(BaseModel):
+    """The inputs of an instance that depend on where and when it runs."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    base_url: str = Field("http://localhost:8080", description="The task's API, as the agent reaches it.")
+    output_dir: str = Field("/root/output", description="Where the agent saves its files.")
+    epoch: float = Field(description="The Unix time at which the episode's clock reads 0.")
+
+
+def instant(seconds: float) -> float:
+    """Round to the clock's resolution, a microsecond, so that sums of times compare exactly."""
+    return round(seconds, 6)

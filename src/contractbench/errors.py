@@ -1,0 +1,27 @@
+"""The errors that the command line turns into a message and an exit code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(ValueError):
+    """Wrong usage or set-up. The message says what to do next; the command exits with 2."""
+
+
+class HarnessError(RuntimeError):
+    """A fault of ours or of a provider. The episode is recorded as an error, never as a failure."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    """The error for a misspelt name, with the nearest valid one."""
+    names = sorted(known)
+    if nearest := get_close_matches(name, names, n=1, cutoff=0.5):
+        return UsageError(f"Unknown {kind} {name!r}. Did you mean {nearest[0]!r}?")
+    return UsageError(f"Unknown {kind} {name!r}. Choose from: {', '.join(names)}.")
+
+
+def missing_extra(extra: str, purpose: str) -> UsageError:
+    """The error for an optional dependency that is not installed."""
+    return UsageError(
+        f"{purpose} needs the {extra!r} extra. In a ContractBench checkout, run: pip install '.[{extra}]'"
+    )
