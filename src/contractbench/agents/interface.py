@@ -1,0 +1,50 @@
+"""What a run needs from an agent."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from contractbench.episode.configuration import Conduct, ToolFormat
+from contractbench.episode.result import StopReason
+from contractbench.episode.trace import Trace
+
+if TYPE_CHECKING:
+    from contractbench.episode.playing import AsyncEpisode
+
+
+@dataclass(frozen=True, slots=True)
+class AgentOptions:
+    """What the command line says about agents. It holds no key, and may be sent to a worker."""
+
+    base_url: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
+    tool_format: ToolFormat = ToolFormat.NATIVE
+    max_turns: int = 30
+    provider_timeout: float = 900
+    """Real seconds to wait for one reply before the episode counts as an error."""
+
+
+class Agent(Protocol):
+    """One agent plays many episodes at once. `resolve_agent(spec, options)` makes it, in any process."""
+
+    @property
+    def name(self) -> str:
+        """Its true name, as `provider/model`."""
+
+    @property
+    def trusted(self) -> bool:
+        """Whether its commands are our own, and so may run without isolation."""
+
+    @property
+    def conduct(self) -> Conduct: ...
+
+    async def play(self, episode: "AsyncEpisode", trace: Trace) -> StopReason:
+        """Work on the episode without finishing it.
+
+        Raises HarnessError if this episode can't be scored, and UsageError if none can (a bad key).
+        An agent that leaves `trace.messages` empty has them written from the log.
+        """
+
+    async def close(self) -> None:
+        """Release its connections."""

@@ -1,0 +1,1 @@
+"""One task, one clock and its tools, played to a result."""

@@ -1,0 +1,57 @@
+"""What a finished episode comes to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from contractbench.contracts.clock import ClockKind, Site
+from contractbench.contracts.labels import Label
+from contractbench.contracts.log import Event, Lifetime, Violation
+from contractbench.episode.configuration import DialValue
+
+
+class StopReason(StrEnum):
+    FINISHED = "finished"
+    TIMEOUT = "timeout"
+    """The episode's clock ran out, which scores 0."""
+    MAX_TURNS = "max_turns"
+    CONTEXT_OVERFLOW = "context_overflow"
+    AGENT_CRASH = "agent_crash"
+    ERROR = "error"
+    """Our fault or the provider's; there is no reward."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The verdict on an episode, with all that it follows from."""
+
+    task: str
+    seed: int
+    reward: float
+    label: Label
+    stop_reason: StopReason
+    violations: tuple[Violation, ...]
+    decisive: Violation | None
+    """The violation that gave the episode its label."""
+    elapsed: float
+    """Seconds on the episode's clock."""
+    time_limit: float
+    clock: ClockKind
+    exact: bool
+    """False if the clock ever followed real time."""
+    metrics: Mapping[str, float]
+    """Measures beside the reward, which a task may define."""
+    dials: Mapping[str, DialValue] = field(repr=False)
+    site: Site = field(repr=False)
+    events: tuple[Event, ...] = field(repr=False)
+    lifetimes: tuple[Lifetime, ...] = field(repr=False)
+    outputs: Mapping[str, bytes] = field(repr=False)
+
+    @property
+    def success(self) -> bool:
+        return self.reward == 1
+
+    @property
+    def strict(self) -> bool:
+        """Success with no violation on the way."""
+        return self.success and not self.violations
