@@ -1,1 +1,69 @@
-"""Argument parsing and printing."""
+"""The command line. Each command is the function of its name in the module of its name."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from contractbench.version import __version__
+
+COMMANDS = {
+    "run": "Run agents on tasks and store the results. The same command resumes.",
+    "tasks": "List the tasks, or the dials of some.",
+    "models": "List the model aliases and the keys that they need.",
+    "doctor": "Check what this machine can do, and say how to add the rest.",
+    "play": "Attempt one episode yourself, a command at a time.",
+    "show": "Print a stored episode as a timeline, with its verdict.",
+    "report": "Summarise stored results as a table, a file or a web page.",
+    "compare": "Compare two agents on the episodes that both played.",
+    "check": "Prove that tasks are solvable, and that their scoring is sound.",
+    "verify": "Score stored episodes again from their logs.",
+    "sweep": "Run a grid of dial values and find where an agent breaks.",
+    "bundle": "Pack results into one archive that anyone can verify.",
+    "new": "Write a new pack with one working task.",
+    "serve": "Offer episodes to an outside client, over HTTP or MCP.",
+    "export": "Write the tasks in another framework's format.",
+}
+
+EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 1, 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit code."""
+    try:
+        code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_BROKEN_PIPE
+    return code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    # Importing the parser alone takes twenty times Python's start-up, so these two do without it.
+    if not arguments or arguments[0] in ("--help", "-h"):
+        print(_overview())
+        return 0
+    if arguments[0] == "--version":
+        print(__version__)
+        return 0
+
+    from contractbench.cli.parsing import invoke
+
+    return invoke(arguments[0], arguments[1:], COMMANDS)
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    return f"""\
+Usage: contractbench COMMAND [OPTIONS]
+
+Does an LLM agent use tokens, signed URLs and cursors in time and byte for byte?
+
+Commands:
+{commands}
+
+`contractbench COMMAND --help` lists a command's options; `--version` prints the release.
+Exit codes: 0 done, 1 an episode errored or a check failed, 2 wrong usage or set-up, 130 interrupted."""
