@@ -1,0 +1,166 @@
+"""Find stored episodes, in a folder or in a bundle. A bundle is read in place and never unpacked."""
+
+import io
+import os
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+from contractbench.errors import UsageError
+
+MAX_BUNDLE_BYTES = 4 << 30
+MAX_FILE_BYTES = 256 << 20
+MAX_FILES = 500_000
+
+_MARKS = frozenset({"reward.json", "reward.txt", "agent_trace.json"})
+_Tree = dict[str, "_Tree | zipfile.ZipInfo"]
+
+
+@contextmanager
+def open_results(path: Path | str) -> Iterator[Traversable]:
+    """The root of a results folder or a bundle. Raises UsageError for anything else or an unsafe bundle."""
+    path = Path(path)
+    if path.is_dir():
+        yield path
+        return
+    if not path.is_file():
+        raise UsageError(f"There are no results at {path}. Give a results folder or a bundle.")
+    if path.stat().st_size > MAX_BUNDLE_BYTES:
+        raise UsageError(f"Refusing {path}: it is larger than {MAX_BUNDLE_BYTES >> 30} GiB.")
+    try:
+        archive = zipfile.ZipFile(path)
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
+        raise UsageError(f"{path} is neither a results folder nor a readable bundle: {error}.") from error
+    with archive:
+        try:
+            tree = _index(archive.infolist())
+        except ValueError as error:
+            raise UsageError(f"Refusing {path}: {error}.") from error
+        yield _Member(archive, str(path), tree)
+
+
+def episode_folders(root: Traversable) -> Iterator[Traversable]:
+    """Every episode's folder at or under `root`, in order of path. Hidden folders hold unfinished ones."""
+    if isinstance(root, Path):
+        yield from map(Path, _on_disk(str(root), set()))
+        return
+    children = sorted(root.iterdir(), key=lambda child: child.name)
+    if any(child.name in _MARKS for child in children):
+        yield root
+        return
+    for child in children:
+        if child.is_dir() and not child.name.startswith("."):
+            yield from episode_folders(child)
+
+
+def _on_disk(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
+    try:
+        status = os.stat(folder)  # noqa: PTH116 (paths as strings halve the time of a large walk)
+        with os.scandir(folder) as scan:
+            entries = {entry.name: entry for entry in scan}
+    except FileNotFoundError:
+        return  # A run is replacing an errored episode.
+    except OSError as error:
+        raise UsageError(f"Can't read the folder {folder}: {error.strerror}.") from error
+    # Links are followed, but a folder that is reached twice counts once.
+    if (identity := (status.st_dev, status.st_ino)) in seen:
+        return
+    seen.add(identity)
+    if not _MARKS.isdisjoint(entries):
+        yield folder
+        return
+    for name in sorted(entries):
+        if not name.startswith(".") and entries[name].is_dir():
+            yield from _on_disk(entries[name].path, seen)
+
+
+def _index(members: list[zipfile.ZipInfo]) -> _Tree:
+    if len(members) > MAX_FILES:
+        raise ValueError(f"it holds more than {MAX_FILES:,} files")
+    if sum(member.file_size for member in members) > MAX_BUNDLE_BYTES:
+        raise ValueError(f"it unpacks to more than {MAX_BUNDLE_BYTES >> 30} GiB")
+    root: _Tree = {}
+    for member in members:
+        *parents, name = _safe_parts(member)
+        folder = root
+        for parent in [*parents, name] if member.is_dir() else parents:
+            child = folder.setdefault(parent, {})
+            if not isinstance(child, dict):
+                raise ValueError(f"{member.filename!r} lies inside a file")
+            folder = child
+        if not member.is_dir() and folder.setdefault(name, member) is not member:
+            raise ValueError(f"it holds {member.filename!r} twice")
+    return root
+
+
+def _safe_parts(member: zipfile.ZipInfo) -> list[str]:
+    name = member.filename
+    parts = name.removesuffix("/").split("/")
+    if "\\" in name or parts[0].endswith(":") or not {"", ".", ".."}.isdisjoint(parts):
+        raise ValueError(f"the path {name!r} escapes it")
+    if len(parts) > 64:
+        raise ValueError(f"the path {name[:80]!r}... is nested too deeply")
+    if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
+        raise ValueError(f"{name!r} is a link or a device")
+    if member.file_size > MAX_FILE_BYTES:
+        raise ValueError(f"{name!r} unpacks to more than {MAX_FILE_BYTES >> 20} MiB")
+    # Python inflates the other methods without a bound.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or member.flag_bits & 1:
+        raise ValueError(f"{name!r} is encrypted, or compressed by a method other than deflate")
+    return parts
+
+
+class _Member(Traversable):
+    """A path in a bundle. `zipfile.Path` scans the whole archive to list one folder."""
+
+    def __init__(self, archive: zipfile.ZipFile, path: str, node: _Tree | zipfile.ZipInfo | None) -> None:
+        self._archive, self._path, self._node = archive, path, node
+
+    def __str__(self) -> str:
+        return self._path
+
+    @property
+    def name(self) -> str:
+        return self._path.rpartition("/")[2]
+
+    def is_dir(self) -> bool:
+        return isinstance(self._node, dict)
+
+    def is_file(self) -> bool:
+        return isinstance(self._node, zipfile.ZipInfo)
+
+    def iterdir(self) -> Iterator[Traversable]:
+        if not isinstance(self._node, dict):
+            raise NotADirectoryError(f"{self} is not a folder")
+        return map(self.joinpath, self._node)
+
+    def joinpath(self, *descendants: Any) -> Traversable:
+        path, node = self._path, self._node
+        for part in "/".join(map(str, descendants)).split("/"):
+            path, node = f"{path}/{part}", node.get(part) if isinstance(node, dict) else None
+        return _Member(self._archive, path, node)
+
+    def __truediv__(self, child: Any) -> Traversable:
+        return self.joinpath(child)
+
+    def read_bytes(self) -> bytes:
+        if not isinstance(self._node, zipfile.ZipInfo):
+            raise FileNotFoundError("there is no such file")
+        try:
+            with self._archive.open(self._node) as file:
+                # With a size given, a member that lies about its own is inflated no further.
+                return file.read(self._node.file_size + 1)
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise OSError(f"the bundle is damaged ({error})") from error
+
+    def read_text(self, encoding: str | None = None) -> str:
+        return self.read_bytes().decode(encoding or "utf-8")
+
+    def open(self, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        content = io.BytesIO(self.read_bytes())
+        return content if "b" in mode else io.TextIOWrapper(content, *args, **kwargs)
