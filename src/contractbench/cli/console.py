@@ -3,7 +3,9 @@
 import re
 import sys
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -32,6 +34,17 @@ def printable(text: str) -> str:
 def safe(text: str, style: str = "") -> Text:
     """Text from a model or a file, as a renderable in which neither markup nor escapes have any effect."""
     return Text(printable(text), style=style)
+
+
+def table(*headers: str) -> Table:
+    """A table in the house style. A header that starts with `>` is aligned right; the last column wraps."""
+    rows = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        title, last = header.removeprefix(">"), header is headers[-1]
+        rows.add_column(
+            title, justify="left" if title == header else "right", overflow="fold", no_wrap=not last
+        )
+    return rows
 
 
 def notice(message: str) -> None:
