@@ -23,6 +23,8 @@ class AgentOptions:
     max_turns: int = 30
     provider_timeout: float = 900
     """Real seconds to wait for one reply before the episode counts as an error."""
+    provider_retries: int = 7
+    """How often a request that failed in a way that may pass is sent again."""
 
 
 class Agent(Protocol):

@@ -1,0 +1,85 @@
+"""The model agent: ask the model, run its tool calls, show it the results, until it stops."""
+
+from typing import TYPE_CHECKING
+
+from contractbench.agents import sampling, text_format
+from contractbench.agents.connection import Connection
+from contractbench.agents.conversation import Conversation
+from contractbench.agents.endpoint import Endpoint
+from contractbench.agents.interface import AgentOptions
+from contractbench.agents.prices import is_priced
+from contractbench.agents.reply import ContextOverflow, Reply
+from contractbench.episode.configuration import Conduct, ToolFormat
+from contractbench.episode.result import StopReason
+from contractbench.episode.trace import Trace
+
+if TYPE_CHECKING:
+    from contractbench.episode.playing import AsyncEpisode
+
+ROLE = "You are carrying out a task on your own. Nobody will answer questions."
+NATIVE_FORMAT = "Work through your tools. When the task is done, reply without calling a tool."
+EMPTY = "Your reply was empty. Go on with the task, or say that it is done."
+AT_LIMIT = "Your reply reached the output limit before it called a tool. Go on, more briefly."
+
+
+class ModelAgent:
+    trusted = False
+
+    def __init__(self, endpoint: Endpoint, key: str | None, options: AgentOptions) -> None:
+        self.name = endpoint.name
+        self.priced = is_priced(endpoint)
+        self.conduct = Conduct(
+            adapter="model",
+            max_turns=options.max_turns,
+            tool_format=options.tool_format,
+            sampling=sampling.asked(options),
+        )
+        self._options = options
+        self._connection = Connection(endpoint, key, options)
+
+    async def play(self, episode: "AsyncEpisode", trace: Trace) -> StopReason:
+        conversation = Conversation(self._connection, episode, trace, self._system_prompt(episode))
+        conversation.say(episode.instruction)
+        reminded = False
+        for _ in range(self._options.max_turns):
+            try:
+                reply = await conversation.reply()
+            except ContextOverflow as overflow:
+                conversation.note(f"The conversation outgrew the model's context: {overflow}")
+                return StopReason.CONTEXT_OVERFLOW
+
+            for call in reply.calls:
+                if episode.timed_out:
+                    break
+                run = episode.refuse_cut_off if call.cut_off else episode.call
+                conversation.answer(call, await run(call.tool, call.arguments))
+            if episode.timed_out:
+                return StopReason.TIMEOUT
+
+            # A reply without a call ends the episode, unless it looks like a slip and is the first in a row.
+            reminder = _reminder(reply)
+            if not reply.calls and (reminder is None or (reminded and not reply.at_limit)):
+                return StopReason.FINISHED
+            reminded = not reply.calls
+            if reminder:
+                conversation.say(reminder)
+        conversation.note(f"The model used all of its {self._options.max_turns} replies.")
+        return StopReason.MAX_TURNS
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    def _system_prompt(self, episode: "AsyncEpisode") -> str:
+        in_text = self._options.tool_format == ToolFormat.TEXT
+        tools = text_format.describe(episode) if in_text else NATIVE_FORMAT
+        return (
+            f"{ROLE}\n\n{episode.briefing} You may reply at most {self._options.max_turns} times.\n\n{tools}"
+        )
+
+
+def _reminder(reply: Reply) -> str | None:
+    if reply.calls or reply.correction:
+        return reply.correction
+    if reply.at_limit:
+        return AT_LIMIT
+    return None if reply.text.strip() else EMPTY

@@ -1,0 +1,66 @@
+"""From what follows `--agent` to an agent. An agent's module is imported only when it is asked for."""
+
+from collections.abc import Callable
+
+from contractbench.agents.aliases import load_aliases
+from contractbench.agents.endpoint import Endpoint, find_endpoint
+from contractbench.agents.interface import Agent, AgentOptions
+from contractbench.agents.sampling import check_options
+from contractbench.errors import unknown
+
+
+def _oracle(_: str, options: AgentOptions) -> Agent:
+    from contractbench.agents.reference import Oracle
+
+    return Oracle()
+
+
+def _null(_: str, options: AgentOptions) -> Agent:
+    from contractbench.agents.reference import Null
+
+    return Null()
+
+
+KINDS: dict[str, Callable[[str, AgentOptions], Agent]] = {
+    "oracle": _oracle,
+    "null": _null,
+}
+"""The agents that are not models, by whole name or by a prefix ending in `:`. Each gets what follows it."""
+
+
+def resolve_agent(spec: str, options: AgentOptions) -> Agent:
+    """The agent that `spec` names: a built-in one, an alias or `provider/model`.
+
+    Raises UsageError, before any request, for a misspelt name, a missing key or a setting out of range.
+    """
+    if kind := _kind(spec):
+        return KINDS[kind[0]](kind[1], options)
+    endpoint = _endpoint(spec, options.base_url)
+    check_options(options)
+    key = endpoint.read_key()
+
+    from contractbench.agents.model import ModelAgent
+
+    return ModelAgent(endpoint, key, options)
+
+
+def key_variables(spec: str) -> tuple[str, ...]:
+    """The environment variables that this agent reads, to pass on to a worker where they are set."""
+    return () if _kind(spec) else _endpoint(spec, None).variables
+
+
+def price_known(agent: Agent) -> bool:
+    """Whether a limit on cost can be kept: the agent is one of ours and free, or its model has a price."""
+    return getattr(agent, "priced", agent.trusted)
+
+
+def _kind(spec: str) -> tuple[str, str] | None:
+    name, colon, rest = spec.removeprefix("builtin/").partition(":")
+    return (name + colon, rest) if name + colon in KINDS else None
+
+
+def _endpoint(spec: str, base_url: str | None) -> Endpoint:
+    aliases = load_aliases()
+    if spec not in aliases and "/" not in spec:
+        raise unknown("agent", spec, [*KINDS, *aliases])
+    return find_endpoint(spec, aliases, base_url)
