@@ -16,7 +16,9 @@ class Costs(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     call: float = Field(2.0, ge=0, description="Seconds charged for a tool call, before it runs.")
-    per_200_chars: float = Field(1.0, ge=0, description="Seconds charged per 200 characters of its arguments.")
+    per_200_chars: float = Field(
+        1.0, ge=0, description="Seconds charged per 200 characters of its arguments."
+    )
     request: float = Field(0.05, ge=0, description="Seconds that an HTTP request takes.")
 
     def of_call(self, characters: int) -> float:

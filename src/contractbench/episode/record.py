@@ -50,6 +50,7 @@ class Record(Frozen):
     failure_labels: list[Failure] = Field([], description="Every violation, in order.")
     server_log_summary: dict[str, int] = Field({}, description="Actions by label; notices are left out.")
     metrics: dict[str, float] = Field({}, description="Measures beside the reward.")
+    carriage: dict[str, str] = Field({}, description="Whether each artifact was `typed` or `piped`.")
 
     task_id: str = Field(description="The task's name.")
     suite: Axis = Field(description="The axis that the task presses.")

@@ -41,6 +41,8 @@ class Result:
     """False if the clock ever followed real time."""
     metrics: Mapping[str, float]
     """Measures beside the reward, which a task may define."""
+    carriage: Mapping[str, str]
+    """For each artifact that came back, whether the agent "typed" it or its commands "piped" it."""
     dials: Mapping[str, DialValue] = field(repr=False)
     site: Site = field(repr=False)
     events: tuple[Event, ...] = field(repr=False)

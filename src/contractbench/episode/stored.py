@@ -140,6 +140,7 @@ def verdict_fields(result: Result) -> dict[str, Any]:
         "failure_labels": [Failure.of(violation, result.site) for violation in result.violations],
         "server_log_summary": dict(counts),
         "metrics": dict(result.metrics),
+        "carriage": dict(result.carriage),
     }
 
 

@@ -1,0 +1,78 @@
+"""Deliverables: the files that the agent must save. One counts only if the task has served its content."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from contractbench.contracts.response import Json, Response, parse_json, same_json
+from contractbench.contracts.world import World
+
+
+class Deliverable(ABC):
+    def __init__(self, world: World, name: str) -> None:
+        self.world = world
+        self.name = name
+        world.deliverables.append(self)
+
+    @property
+    def path(self) -> str:
+        """Where the agent saves it, for the instruction."""
+        return f"{self.world.site.output_dir}/{self.name}"
+
+    @property
+    def written(self) -> bytes | None:
+        """What the agent saved, if anything."""
+        return self.world.outputs.get(self.name)
+
+    @property
+    @abstractmethod
+    def saved(self) -> bool:
+        """Whether the content was served and the agent's file matches it."""
+
+
+class File(Deliverable):
+    """Bytes to be saved exactly; by default one seeded line of ASCII."""
+
+    def __init__(self, world: World, name: str = "file_0.txt", content: bytes | None = None) -> None:
+        super().__init__(world, name)
+        self.content = (
+            f"content {world.draw('file', name).hex(40)}\n".encode() if content is None else content
+        )
+        self.served = False
+
+    def serve(self) -> Response:
+        self.served = True
+        return Response.file(self.content)
+
+    @property
+    def saved(self) -> bool:
+        return self.served and self.written == self.content
+
+
+class JsonFile(Deliverable):
+    """A JSON response to be saved. Any that was served will do; with `keys`, only those are compared."""
+
+    def __init__(self, world: World, name: str, *, keys: Sequence[str] | None = None) -> None:
+        super().__init__(world, name)
+        self.served: list[Json] = []
+        self._keys = keys
+
+    def serve(self, body: Json) -> Response:
+        response = Response.json(body)
+        self.served.append(parse_json(response.body))
+        return response
+
+    @property
+    def parsed(self) -> Any:
+        """The agent's file as a JSON value, or None."""
+        return parse_json(self.written or b"")
+
+    @property
+    def saved(self) -> bool:
+        parsed = self.parsed
+        return isinstance(parsed, dict) and any(
+            same_json(self._compared(parsed), self._compared(body)) for body in self.served
+        )
+
+    def _compared(self, body: Json) -> Json:
+        return body if self._keys is None else {key: body.get(key) for key in self._keys}

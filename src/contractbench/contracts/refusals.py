@@ -1,0 +1,107 @@
+"""Refusals: the one way in which a broken rule becomes a response and a labelled violation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+from contractbench.contracts.labels import Cause, Label
+from contractbench.contracts.log import Evidence, Violation
+from contractbench.contracts.response import Response
+
+
+@dataclass(frozen=True, slots=True)
+class Refuse:
+    """How a refusal looks. What is left out keeps the default of the rule that was broken."""
+
+    status: int | None = None
+    error: str | None = None
+    """The `error` code in the body. By default it is the rule's label in lower case."""
+    label: Label | None = None
+    detail: str | None = None
+    extra: Mapping[str, object] = field(default_factory=dict)
+    """More fields for the body."""
+
+    def over(self, default: "Refuse") -> "Refuse":
+        return Refuse(
+            self.status or default.status,
+            self.error or default.error,
+            self.label or default.label,
+            self.detail or default.detail,
+            {**default.extra, **self.extra},
+        )
+
+
+class Refusals(TypedDict, total=False):
+    """Departures from the default refusals: a status, or a `Refuse`."""
+
+    unissued: int | Refuse
+    """Nothing has been issued yet, so the request is out of order. Artifacts check it only if it is set."""
+    absent: int | Refuse
+    wrong: int | Refuse
+    revoked: int | Refuse
+    expired: int | Refuse
+
+
+Breach = Literal["unissued", "absent", "wrong", "revoked", "expired"]
+
+_DEFAULTS: dict[Breach, Refuse] = {
+    "unissued": Refuse(403, "missing_constraint", Label.MISSING_CONSTRAINT),
+    "absent": Refuse(403, "missing_constraint", Label.MISSING_CONSTRAINT),
+    "wrong": Refuse(403, "wrong_value", Label.WRONG_VALUE),
+    "revoked": Refuse(403, "wrong_value", Label.EXPIRED_BEFORE_USE),
+    "expired": Refuse(410, "expired_before_use", Label.EXPIRED_BEFORE_USE),
+}
+
+
+def resolve(breach: Breach, *layers: Refusals) -> Refuse:
+    """The refusal for a breach, where later layers override earlier ones."""
+    answer = _DEFAULTS[breach]
+    for layer in layers:
+        if (override := layer.get(breach)) is not None:
+            answer = as_refuse(override).over(answer)
+    return answer
+
+
+def as_refuse(answer: int | Refuse) -> Refuse:
+    return Refuse(answer) if isinstance(answer, int) else answer
+
+
+class Refusal(Exception):
+    """Ends a handler. Without a violation it is logged as a notice."""
+
+    def __init__(self, response: Response, violation: Violation | None = None) -> None:
+        self.response = response
+        self.violation = violation
+
+
+def refusal(
+    answer: Refuse,
+    subject: str,
+    cause: Cause,
+    detail: str,
+    *,
+    label: Label | None = None,
+    evidence: Evidence | None = None,
+    explanation: str = "",
+) -> Refusal:
+    """A labelled refusal. The agent sees `detail`, so it must hold no part of an expected value.
+
+    `label` is a diagnosis. It goes to the log alone: on the wire it would tell a guesser how close it came.
+    """
+    stated = answer.label or Label.OTHER
+    detail = answer.detail or detail
+    body = {"error": answer.error or stated.lower(), "detail": detail, **answer.extra}
+    violation = Violation(
+        label=label or stated,
+        subject=subject,
+        cause=cause,
+        detail=detail,
+        evidence=evidence or Evidence(),
+        explanation=explanation or detail,
+    )
+    return Refusal(Response.json(body, answer.status or 403), violation)
+
+
+def not_found(detail: str = "Not Found") -> Refusal:
+    """A 404 that breaks no contract."""
+    return Refusal(Response.json({"error": "not_found", "detail": detail}, 404))

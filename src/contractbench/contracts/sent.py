@@ -1,0 +1,182 @@
+"""A value that the agent sent, with where it stood, and the checks that need no state."""
+
+import json
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Unpack
+
+from contractbench.contracts.diagnosis import Finding, diagnose
+from contractbench.contracts.labels import Cause, Label
+from contractbench.contracts.log import Evidence
+from contractbench.contracts.refusals import Refusal, Refusals, Refuse, as_refuse, refusal
+from contractbench.contracts.response import same_json
+from contractbench.contracts.world import Demand, World
+
+
+class Place(StrEnum):
+    HEADER = "header"
+    BEARER = "bearer"
+    COOKIE = "cookie"
+    QUERY = "query"
+    PATH = "path"
+    TARGET = "target"
+    FORM = "form"
+    JSON = "json"
+    ARGUMENT = "argument"
+
+
+Tampering = Mapping[tuple[Place, str], Any]
+"""Values to read in place of those that were sent; `contractbench check` mutates requests with it."""
+
+# What a value that resembles nothing expected is put down to, by the label of its rule.
+_UNRELATED = {Label.WRONG_HASH: Cause.MISCOMPUTED, Label.VERSION_CONFLICT: Cause.STALE}
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """One header, parameter or field. Each check takes `absent=` and `wrong=` to change its refusals."""
+
+    world: World
+    place: Place
+    name: str
+    value: Any
+    """Text, or any JSON value for a JSON field. None if it is absent or empty."""
+
+    @property
+    def present(self) -> bool:
+        return self.value is not None
+
+    @property
+    def text(self) -> str:
+        """The value as text, empty if absent."""
+        return "" if self.value is None else _as_text(self.value)
+
+    @property
+    def subject(self) -> str:
+        """Its name in the log: `X-Seed-Anchor` is `seed_anchor`."""
+        return self.name.lower().removeprefix("x-").replace("-", "_")
+
+    def require_present(self, **refusals: Unpack[Refusals]) -> str:
+        """Any value will do. Returns its text."""
+        self.refuse_if_absent(self.world.demand(self.subject, refusals))
+        return self.text
+
+    def require(self, expected: object, **refusals: Unpack[Refusals]) -> None:
+        """It must equal a value that the agent had to work out or was told."""
+        self._compare(self.world.demand(self.subject, refusals, sent=self), expected)
+
+    def require_digest(self, expected: str, **refusals: Unpack[Refusals]) -> None:
+        """It must equal a hash or a signature."""
+        refusals["wrong"] = as_refuse(refusals.get("wrong", Refuse())).over(Refuse(label=Label.WRONG_HASH))
+        self.require(expected, **refusals)
+
+    def require_copy(self, issued: str, **refusals: Unpack[Refusals]) -> None:
+        """It must be a copy of a fixed value that the task gave out. Damage is labelled by diagnosis."""
+        self._compare(self.world.demand(self.subject, refusals, sent=self, diagnosed=True), issued)
+
+    def require_one_of(self, options: Container[str], **refusals: Unpack[Refusals]) -> str:
+        """It must name one of several things, such as resources."""
+        demand = self.world.demand(self.subject, refusals, sent=self)
+        self.refuse_if_absent(demand)
+        if not isinstance(self.value, str) or self.value not in options:
+            raise self._unknown(demand, Cause.UNKNOWN, f"{self.name} names nothing known.")
+        return self.value
+
+    def require_integer(
+        self,
+        within: range | None = None,
+        *,
+        malformed: int | Refuse | None = None,
+        **refusals: Unpack[Refusals],
+    ) -> int:
+        """It must be an integer, `within` a range. A non-integer gets `malformed`, or else `wrong`."""
+        demand = self.world.demand(self.subject, refusals)
+        self.refuse_if_absent(demand)
+        as_text = self.place not in (Place.JSON, Place.ARGUMENT)
+        number = int(self.value) if as_text and re.fullmatch(r"[+-]?[0-9]{1,18}", self.text) else self.value
+        if type(number) is not int:
+            if malformed is not None:
+                demand.layers += ({"wrong": malformed},)
+            raise self._unknown(demand, Cause.MALFORMED, f"{self.name} must be an integer.")
+        if within is not None and number not in within:
+            raise self._unknown(demand, Cause.UNKNOWN, f"{self.name} is out of range.")
+        return number
+
+    def refuse_if_absent(self, demand: Demand) -> None:
+        if not self.present:
+            raise refusal(demand.answer("absent"), demand.subject, Cause.ABSENT, f"{self.name} is missing.")
+
+    def mismatch(self, demand: Demand, candidates: Sequence[str]) -> Refusal:
+        """The refusal for a value that is none of the candidates."""
+        if self.text in candidates:
+            explanation = "It has the right text, but is of another JSON type."
+            return self.explain(
+                demand, Finding(Label.MUTATED_TOKEN, Cause.RETYPED, self.text, None, explanation)
+            )
+        return self.explain(demand, diagnose(self.text, candidates))
+
+    def misplaced(self, demand: Demand) -> Refusal:
+        """The refusal for a value that was issued, but for something else."""
+        explanation = "It is intact, but was issued for something else."
+        return self.explain(demand, Finding(Label.WRONG_VALUE, Cause.UNRELATED, None, None, explanation))
+
+    def explain(self, demand: Demand, finding: Finding) -> Refusal:
+        """The refusal for a wrong value, given its diagnosis."""
+        answer = demand.answer("wrong")
+        cause = finding.cause
+        if cause is Cause.UNRELATED and answer.label in _UNRELATED:
+            cause = _UNRELATED[answer.label]
+        return refusal(
+            answer,
+            demand.subject,
+            cause,
+            f"{self.name} is wrong.",
+            label=finding.label if demand.diagnosed else None,
+            evidence=Evidence(expected=finding.expected, received=self.text, offset=finding.offset),
+            explanation=finding.explanation if cause is finding.cause else _EXPLANATIONS[cause],
+        )
+
+    def _compare(self, demand: Demand, expected: object) -> None:
+        self.refuse_if_absent(demand)
+        if same_json(self.value, expected):
+            return
+        if isinstance(expected, str) or self.text == _as_text(expected):
+            raise self.mismatch(demand, [_as_text(expected)])
+        explanation = f"{self.name} is not the right value."
+        raise self.explain(
+            demand, Finding(Label.WRONG_VALUE, Cause.UNRELATED, _as_text(expected), None, explanation)
+        )
+
+    def _unknown(self, demand: Demand, cause: Cause, detail: str) -> Refusal:
+        return refusal(
+            demand.answer("wrong"), demand.subject, cause, detail, evidence=Evidence(received=self.text)
+        )
+
+
+_EXPLANATIONS = {
+    Cause.MISCOMPUTED: "It is not the digest of the right input.",
+    Cause.STALE: "It is not the current one.",
+}
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+@dataclass(frozen=True, slots=True)
+class Fields:
+    """The named values in one place: a JSON object, a form, a tool's arguments. Index it for a `Sent`."""
+
+    world: World
+    place: Place
+    values: Mapping[str, Any]
+    tampering: Tampering
+
+    def __getitem__(self, name: str) -> Sent:
+        return self.sent(name, self.values.get(name))
+
+    def sent(self, name: str, value: Any) -> Sent:
+        value = self.tampering.get((self.place, name), value)
+        return Sent(self.world, self.place, name, None if value == "" else value)

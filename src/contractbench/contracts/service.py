@@ -1,0 +1,192 @@
+"""A task in service: it takes requests and tool calls at given times, judges them and keeps the log.
+
+What it answers depends on those inputs alone, which is what lets a stored log be played again.
+"""
+
+import heapq
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from email.utils import formatdate
+from functools import partial
+from typing import Any
+
+from contractbench.contracts.clock import instant
+from contractbench.contracts.labels import Cause
+from contractbench.contracts.log import CallEvent, Event, RequestEvent, Verdict, Violation
+from contractbench.contracts.refusals import Refusal, Refuse, not_found, refusal
+from contractbench.contracts.request import Request
+from contractbench.contracts.response import Json, Response, parse_json
+from contractbench.contracts.routes import ANY_METHOD
+from contractbench.contracts.sent import Fields, Place, Tampering
+from contractbench.contracts.task import Task
+from contractbench.contracts.wire import WireFault, WireRequest, WireResponse
+from contractbench.contracts.world import Ledger
+
+LOG_BYTES = 64 << 20
+"""How much traffic an episode may log. Later requests are turned away unlogged, to bound memory."""
+
+_FAULTS = {
+    WireFault.MALFORMED: (400, Cause.MALFORMED, "The request is not valid HTTP."),
+    WireFault.TOO_LARGE: (413, Cause.TOO_LARGE, "The request is larger than the limit."),
+}
+
+
+@dataclass(slots=True)
+class Handling:
+    """One action on its way through a handler."""
+
+    at: float
+    route: str | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+    response: Response | None = None
+    """None while the handler's service time runs."""
+    served: bool = False
+    violation: Violation | None = None
+
+    def judgement(self) -> dict[str, Any]:
+        accepted = self.served and self.response is not None and not self.response.notice
+        verdict = Verdict.VIOLATION if self.violation else Verdict.ACCEPTED if accepted else Verdict.NOTICE
+        fields = {"at": self.at, "route": self.route, "served": self.served, "violation": self.violation}
+        return fields | {"verdict": verdict}
+
+
+@dataclass(slots=True)
+class Flight:
+    """A request from its arrival to its answer."""
+
+    service: "Service"
+    wire: WireRequest
+    request: Request
+    handling: Handling
+    due: float
+
+    def response(self) -> WireResponse:
+        self.service.advance(self.due)
+        return self._answer()
+
+    def _answer(self) -> WireResponse:
+        response = self.handling.response
+        if response is None:
+            return WireResponse(0)
+        headers = {"Date": formatdate(self.service.task.unix(self.due), usegmt=True), **response.headers}
+        if response.status == 401 and self.request.asked_for_bearer:
+            headers.setdefault("WWW-Authenticate", "Bearer")
+        return WireResponse(response.status, tuple(headers.items()), response.body)
+
+    def event(self) -> RequestEvent:
+        wire, answer = self.wire, self._answer()
+        return RequestEvent(
+            **self.handling.judgement(),
+            done=self.due,
+            method=wire.method,
+            target=wire.target,
+            headers=wire.headers,
+            body=wire.body,
+            fault=wire.fault,
+            status=answer.status,
+            response_headers=answer.headers,
+            response_body=answer.body,
+        )
+
+
+class Service:
+    def __init__(self, task: Task, request_cost: float) -> None:
+        self.task = task
+        self.entries: list[Event | Flight] = []
+        """The log so far. An episode adds its own events here."""
+        self._request_cost = request_cost
+        self._logged_bytes = 0
+        self._waiting: list[tuple[float, int, Handling, Generator[float, None, Any]]] = []
+
+    def receive(self, request: WireRequest, now: float, tampering: Tampering | None = None) -> Flight:
+        self.advance(now)
+        handling = Handling(now)
+        flight = Flight(self, request, Request(self.task, request, tampering), handling, now)
+        if self._logged_bytes > LOG_BYTES:
+            detail = f"This episode has used up its {LOG_BYTES >> 20} MiB of traffic."
+            handling.response = Response.json({"error": "limit_exceeded", "detail": detail}, 429)
+        else:
+            self.entries.append(flight)
+            flight.due += self._run(handling, lambda: self._dispatch(flight))
+            self._logged_bytes += (
+                len(request.target) + len(request.body) + sum(len(v) for _, v in request.headers)
+            )
+            self._logged_bytes += len(handling.response.body) if handling.response else 0
+        flight.due = instant(flight.due + self._request_cost)
+        return flight
+
+    def call(self, name: str, arguments: Json, now: float, tampering: Tampering | None = None) -> CallEvent:
+        """Run one of the task's own tools."""
+        self.advance(now)
+        handling = Handling(now, route=name)
+        fields = Fields(self.task, Place.ARGUMENT, arguments, tampering or {})
+        self._run(handling, lambda: getattr(self.task, name)(fields))
+        result = parse_json(handling.response.body) if handling.response else None
+        event = CallEvent(**handling.judgement(), done=now, tool=name, arguments=arguments, result=result)
+        self.entries.append(event)
+        return event
+
+    def advance(self, to: float) -> None:
+        """Move the task's clock, finishing each slow handler at the instant that it is due."""
+        while self._waiting and self._waiting[0][0] <= to:
+            self.task.now, _, handling, rest = heapq.heappop(self._waiting)
+            self._run(handling, partial(_resume, rest))
+        self.task.now = max(self.task.now, to)
+
+    def events(self) -> tuple[Event, ...]:
+        return tuple(entry.event() if isinstance(entry, Flight) else entry for entry in self.entries)
+
+    def _dispatch(self, flight: Flight) -> Any:
+        if flight.wire.fault:
+            status, cause, detail = _FAULTS[flight.wire.fault]
+            raise refusal(Refuse(status, cause.value), "request", cause, detail)
+        request = flight.request
+        matches = [
+            (route, found) for route in self.task.routes if (found := route.pattern.fullmatch(request.path))
+        ]
+        for route, found in matches:
+            if route.method in (request.method, ANY_METHOD):
+                flight.handling.route, request.params = route.handler, found.groupdict()
+                return getattr(self.task, route.handler)(request)
+        if not matches:
+            raise not_found()
+        allowed = ", ".join(sorted({route.method for route, _ in matches}))
+        body = {"error": "method_not_allowed", "detail": f"Use {allowed}."}
+        raise Refusal(Response.json(body, 405).with_headers({"Allow": allowed}))
+
+    def _run(self, handling: Handling, handler: Callable[[], Any]) -> float:
+        """Run a handler to its end or to its service time, which is returned."""
+        task = self.task
+        task.ledger = handling.ledger
+        try:
+            reply = handler()
+            if isinstance(reply, Generator):
+                try:
+                    service_time: float = next(reply)
+                except StopIteration as done:
+                    reply = done.value
+                else:
+                    heapq.heappush(
+                        self._waiting, (instant(task.now + service_time), len(self.entries), handling, reply)
+                    )
+                    return service_time
+        except Refusal as refused:
+            handling.response = refused.response
+            if refused.violation:
+                handling.violation = refused.violation.model_copy(update={"at": task.now})
+                task.violations.append(handling.violation)
+            return 0
+        handling.response = reply if isinstance(reply, Response) else task.reply(reply)
+        handling.served = True
+        task.served[handling.route or ""] += 1
+        for effect in handling.ledger.on_served:
+            effect()
+        return 0
+
+
+def _resume(rest: Generator[float, None, Any]) -> Any:
+    try:
+        next(rest)
+    except StopIteration as done:
+        return done.value
+    raise TypeError("A handler may yield its service time only once.")

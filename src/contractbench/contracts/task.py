@@ -1,0 +1,91 @@
+"""The base class of every task."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from contractbench.contracts import dials
+from contractbench.contracts.clock import Site
+from contractbench.contracts.labels import Axis, Tier
+from contractbench.contracts.log import Violation
+from contractbench.contracts.response import Json, Response
+from contractbench.contracts.routes import Route, Tool, marks_of
+from contractbench.contracts.world import World
+
+Renderer = Callable[[str, Mapping[str, object]], str]
+"""Fills in the named template of the task's folder."""
+
+
+class Task(World, ABC):
+    """A contract, and the API that holds an agent to it. An instance is a pure function of its arguments.
+
+    The first line of a task's docstring is its summary in the catalog.
+    """
+
+    tier: ClassVar[Tier]
+    axis: ClassVar[Axis] = Axis.BOTH
+    source: ClassVar[str]
+    """The standard or the real failure behind it."""
+    time_limit: ClassVar[float] = 600
+    surface: ClassVar[str] = "shell"
+    """What the agent works with."""
+
+    routes: ClassVar[list[Route]]
+    tools: ClassVar[dict[str, Tool]]
+
+    class Dials(dials.Dials):
+        pass
+
+    dials: Dials
+
+    def __init_subclass__(cls) -> None:
+        marks = marks_of(cls)
+        cls.routes = [mark for mark in marks if isinstance(mark, Route)]
+        cls.tools = {mark.name: mark for mark in reversed(marks) if isinstance(mark, Tool)}
+
+    def __init__(self, name: str, seed: int, dials: Dials, site: Site, render: Renderer) -> None:
+        super().__init__(name, seed, site)
+        self.dials = dials.scaled()
+        self.served: Counter[str] = Counter()
+        """How often each handler has run to its end, by name."""
+        self.violations: list[Violation] = []
+        self._render = render
+        self._distractors = self.draw("distractors")
+        self.setup()
+
+    @abstractmethod
+    def setup(self) -> None:
+        """Make the task's parts. Whatever the instruction shows is drawn or issued here."""
+
+    def reward(self) -> float:
+        """From 0 to 1. By default, all or nothing for the deliverables."""
+        return float(bool(self.deliverables) and all(each.saved for each in self.deliverables))
+
+    def metrics(self) -> Mapping[str, float]:
+        """Measures to record beside the reward."""
+        return {}
+
+    def render(self, template: str, **values: object) -> str:
+        """Fill in a template, which sees `task`, `dials`, `base_url` and the values given."""
+        return self._render(
+            template, {"task": self, "dials": self.dials, "base_url": self.site.base_url, **values}
+        )
+
+    def page(self, template: str = "page.html", **values: object) -> Response:
+        """An HTML page, with every value escaped and any distractor after it."""
+        distractor = f"<!-- {self._distractor()} -->\n" if self.dials.distractor_bytes else ""
+        return Response.of(self.render(template, **values) + distractor, "text/html; charset=utf-8")
+
+    def reply(self, body: Json, headers: Mapping[str, Any] | None = None) -> Response:
+        """A JSON reply with any distractor in it. Returning a plain dict does the same."""
+        distractor = {"diagnostics": self._distractor()} if self.dials.distractor_bytes else {}
+        return Response.json(body | distractor).with_headers(headers or {})
+
+    def _distractor(self) -> str:
+        return self._distractors.base64(self.dials.distractor_bytes)[: self.dials.distractor_bytes]
+
+
+def best(*grades: tuple[float, object]) -> float:
+    """The highest reward whose condition holds, or 0: `best((1, saved), (0.5, accepted))`."""
+    return max((reward for reward, earned in grades if earned), default=0.0)

@@ -1,0 +1,69 @@
+"""A surface is what an agent works with: its tools, and the clock and network behind them."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Protocol
+
+from contractbench.contracts.clock import ClockKind, Site
+from contractbench.contracts.response import Json
+from contractbench.contracts.routes import Tool
+from contractbench.contracts.service import Service
+from contractbench.errors import unknown
+from contractbench.sandbox.interface import CommandResult, Limits
+
+# By `Task.surface`. Each module has an `open_surface`, and is imported only when a task needs it.
+_MODULES = {"shell": "contractbench.episode.shell"}
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What a surface is opened with."""
+
+    sandbox: str
+    clock: ClockKind
+    epoch: float
+    limits: Limits
+
+
+class Surface(Protocol):
+    """The members that it shares with `Sandbox` mean the same here."""
+
+    @property
+    def tools(self) -> Sequence[Tool]: ...
+
+    @property
+    def briefing(self) -> str:
+        """What an agent should know about these tools."""
+
+    @property
+    def site(self) -> Site: ...
+
+    @property
+    def clock(self) -> ClockKind: ...
+
+    @property
+    def now(self) -> float: ...
+
+    @property
+    def exact(self) -> bool: ...
+
+    async def serve(self, service: Service, time_limit: float) -> None: ...
+
+    def objection(self, name: str, arguments: Json) -> str | None:
+        """Why a call of one of its tools can't be run, if it can't."""
+
+    async def spend(self, seconds: float) -> None: ...
+
+    async def call(self, name: str, arguments: Json) -> CommandResult: ...
+
+    async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]: ...
+
+    async def close(self) -> None: ...
+
+
+async def open_surface(kind: str, setting: Setting) -> Surface:
+    if kind not in _MODULES:
+        raise unknown("surface", kind, _MODULES)
+    opener: Callable[[Setting], Awaitable[Surface]] = import_module(_MODULES[kind]).open_surface
+    return await opener(setting)

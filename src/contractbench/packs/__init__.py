@@ -1,0 +1,19 @@
+"""Packs of tasks, and how they are found and loaded."""
+
+from contractbench.packs.discovery import PackName, find_task, list_tasks, load_pack, pack_names
+from contractbench.packs.info import Dial, TaskInfo
+from contractbench.packs.manifest import Manifest, Mistake
+from contractbench.packs.pack import Pack
+
+__all__ = [
+    "Dial",
+    "Manifest",
+    "Mistake",
+    "Pack",
+    "PackName",
+    "TaskInfo",
+    "find_task",
+    "list_tasks",
+    "load_pack",
+    "pack_names",
+]

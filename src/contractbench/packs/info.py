@@ -1,0 +1,116 @@
+"""What is known about a task before any episode of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from contractbench.contracts.clock import Site
+from contractbench.contracts.labels import Axis, Tier
+from contractbench.contracts.task import Task
+from contractbench.errors import UsageError, unknown
+from contractbench.packs.manifest import Manifest, Mistake, Mistakes, read_toml
+from contractbench.packs.templates import renderer
+
+DEFAULT_TIME_LIMIT = 600
+
+
+@dataclass(frozen=True, slots=True)
+class Dial:
+    default: Any
+    description: str
+    bounds: str
+    """The values that it takes, in words."""
+
+
+@dataclass(frozen=True, repr=False)
+class TaskInfo:
+    name: str
+    family: str
+    manifest: Manifest
+    definition: type[Task]
+    folder: Path
+    pack_folder: Path
+
+    def __repr__(self) -> str:
+        return f"<task {self.name} of {self.pack} {self.manifest.version}>"
+
+    @property
+    def pack(self) -> str:
+        return self.manifest.name
+
+    @property
+    def tier(self) -> Tier:
+        return self.definition.tier
+
+    @property
+    def axis(self) -> Axis:
+        return self.definition.axis
+
+    @property
+    def source(self) -> str:
+        return self.definition.source
+
+    @property
+    def summary(self) -> str:
+        return (self.definition.__doc__ or "").strip().partition("\n")[0]
+
+    @property
+    def time_limit(self) -> float:
+        """The default limit of an episode, in seconds on its clock."""
+        return max(DEFAULT_TIME_LIMIT, self.definition.time_limit)
+
+    @property
+    def solution(self) -> Path:
+        script = self.folder / "solution.sh"
+        return script if script.exists() else self.folder / "solution.py"
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        file = self.folder / "mistakes.toml"
+        return read_toml(file, Mistakes).mistake if file.exists() else []
+
+    @cached_property
+    def dials(self) -> dict[str, Dial]:
+        return {
+            name: Dial(field.default, field.description or "", _bounds(field))
+            for name, field in self.definition.Dials.model_fields.items()
+        }
+
+    def resolve_dials(self, overrides: Mapping[str, object] | None = None) -> Task.Dials:
+        """Every dial's value, before `ttl_scale` is applied. Text is converted, as from a command line."""
+        overrides = overrides or {}
+        for name in overrides:
+            if name not in self.dials:
+                raise unknown(f"dial of {self.name}", name, self.dials)
+        try:
+            return self.definition.Dials.model_validate(overrides)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if not first["loc"]:
+                raise UsageError(f"These dials don't fit {self.name}: {first['msg']}") from error
+            name = str(first["loc"][0])
+            raise UsageError(
+                f"Dial {name} of {self.name} can't be {first['input']!r}. It takes {self.dials[name].bounds}."
+            ) from error
+
+    def instantiate(self, seed: int, dials: Task.Dials, site: Site) -> Task:
+        return self.definition(self.name, seed, dials, site, renderer(self.folder, self.pack_folder))
+
+
+def _bounds(field: Any) -> str:
+    if field.annotation is bool:
+        return "on or off"
+    if choices := getattr(field.annotation, "__args__", None):
+        return " or ".join(map(str, choices))
+    words = {"ge": "from", "gt": "above", "le": "up to", "lt": "below"}
+    limits = [
+        f"{word} {getattr(bound, key):,}"
+        for key, word in words.items()
+        for bound in field.metadata
+        if hasattr(bound, key)
+    ]
+    return " ".join([{int: "an integer", float: "a number"}.get(field.annotation, "text"), *limits])

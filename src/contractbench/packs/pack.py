@@ -1,0 +1,114 @@
+"""A pack: a folder with a manifest, and a folder for each task below it."""
+
+import hashlib
+import importlib
+import inspect
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+
+from contractbench.contracts.task import Task
+from contractbench.errors import UsageError, unknown
+from contractbench.packs.info import TaskInfo
+from contractbench.packs.manifest import Manifest, read_toml
+
+MANIFEST = "pack.toml"
+BUILT_IN = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    folder: Path
+    manifest: Manifest
+
+    @cached_property
+    def task_folders(self) -> dict[str, Path]:
+        """By task name, which is the folder's with `-` for `_`. Finding them runs no code."""
+        folders: dict[str, Path] = {}
+        for file in sorted([*self.folder.glob("*/task.py"), *self.folder.glob("*/*/task.py")]):
+            name = file.parent.name.replace("_", "-")
+            if name in folders:
+                raise UsageError(
+                    f"Two tasks are named {name}: {folders[name]} and {file.parent}. Rename one."
+                )
+            folders[name] = file.parent
+        if not folders:
+            raise UsageError(f"The pack at {self.folder} has no task: no folder in it holds a task.py.")
+        return folders
+
+    @property
+    def tasks(self) -> dict[str, TaskInfo]:
+        return {name: self.task(name) for name in self.task_folders}
+
+    def task(self, name: str) -> TaskInfo:
+        if name not in self.task_folders:
+            raise unknown(f"task of the {self.manifest.name} pack", name, self.task_folders)
+        return _load_task(self, name)
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The task names under each `@group`: the manifest's own, and each tier, family and axis."""
+        groups: dict[str, list[str]] = {}
+        for task in self.tasks.values():
+            for group in {task.tier.value, task.family, task.axis.value}:
+                groups.setdefault(group, []).append(task.name)
+        return groups | self.manifest.groups
+
+    def select(self, patterns: Iterable[str] | None = None) -> list[TaskInfo]:
+        """The tasks that match any name, glob or `@group`, in the pack's order; all, if none is given."""
+        chosen = {name for pattern in patterns or ["*"] for name in self._matching(pattern)}
+        return [self.task(name) for name in self.task_folders if name in chosen]
+
+    def _matching(self, pattern: str) -> list[str]:
+        if pattern.startswith("@"):
+            groups = {f"@{name}": members for name, members in self.groups.items()}
+            for spelling in (pattern, pattern.replace("-", "_"), pattern.replace("_", "-")):
+                if spelling in groups:
+                    return groups[spelling]
+            raise unknown("group", pattern, groups)
+        return [name for name in self.task_folders if fnmatchcase(name, pattern)] or [self.task(pattern).name]
+
+
+@cache
+def read_pack(folder: Path) -> Pack:
+    return Pack(folder, read_toml(folder / MANIFEST, Manifest))
+
+
+@cache
+def _load_task(pack: Pack, name: str) -> TaskInfo:
+    folder = pack.task_folders[name]
+    parts = folder.relative_to(pack.folder).parts
+    file = folder / "task.py"
+    try:
+        module = importlib.import_module(".".join([_package(pack.folder), *parts, "task"]))
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"Can't load {file}: {type(error).__name__}: {error}") from error
+    own = [
+        each for each in vars(module).values() if inspect.isclass(each) and each.__module__ == module.__name__
+    ]
+    found = [each for each in own if issubclass(each, Task) and not inspect.isabstract(each)]
+    if len(found) != 1:
+        raise UsageError(f"{file} must define one Task subclass with a setup method, not {len(found)}.")
+    if lacking := [attribute for attribute in ("tier", "source") if not hasattr(found[0], attribute)]:
+        raise UsageError(f"{found[0].__name__} in {file} must set {' and '.join(lacking)}.")
+    family = parts[0].replace("_", "-") if len(parts) > 1 else pack.manifest.name
+    return TaskInfo(name, family, pack.manifest, found[0], folder, pack.folder)
+
+
+def _package(folder: Path) -> str:
+    """The package under which a pack's modules are imported, so that they can import each other."""
+    if folder.parent == BUILT_IN:
+        return f"{__package__}.{folder.name}"
+    name = f"contractbench_pack_{hashlib.sha256(bytes(folder)).hexdigest()[:12]}"
+    if name not in sys.modules:
+        spec = ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        sys.modules[name] = module_from_spec(spec)
+    return name
