@@ -115,8 +115,13 @@ class Cause(StrEnum):
     CHARS_INSERTED = "chars_inserted"
     CHARS_REPEATED = "chars_repeated"
     OFF_BY_ONE = "off_by_one"
+    WRONG_POSITION = "wrong_position"
+    WRONG_LENGTH = "wrong_length"
     LINK_TEXT = "link_text"
     NORMALISED = "normalised"
+    LETTER_CASE = "letter_case"
+    QUOTES = "quotes"
+    BACKSLASH_ESCAPE = "backslash_escape"
     RETYPED = "retyped"
 
 

@@ -1,0 +1,149 @@
+"""Follow a value through four points: issued, shown to the agent, written by the agent, received."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from contractbench.contracts.diagnosis.alignment import agreement
+from contractbench.contracts.diagnosis.sightings import (
+    flattened,
+    pieces_cover,
+    prefix_in,
+    readable,
+    share_in,
+    stands_in,
+)
+from contractbench.contracts.diagnosis.transforms import unescape_backslashes
+from contractbench.contracts.labels import Blame
+from contractbench.contracts.log import TurnEvent
+
+Ruling = tuple[Blame | None, str]
+"""Who did it, and a sentence that says how we know."""
+
+_VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*|\{\w+\}|\(.*)")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The texts of one tool call, worked out once."""
+
+    number: int
+    event: TurnEvent
+
+    @cached_property
+    def written(self) -> str:
+        return flattened(self.event.arguments)
+
+    @cached_property
+    def delivered(self) -> str:
+        return self.written if self.event.delivered is None else flattened(self.event.delivered)
+
+    @cached_property
+    def shown(self) -> str:
+        return readable(self.event.shown)
+
+    @cached_property
+    def produced(self) -> str:
+        return self.shown if self.event.produced is None else readable(self.event.produced)
+
+    @property
+    def size(self) -> int:
+        return len(self.written) + len(self.event.shown) + len(self.event.produced or "")
+
+
+def follow(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Ruling:
+    """Who damaged a copy that arrived during the last of `turns`."""
+    for turn in reversed(turns):
+        call = f"call {turn.number}"
+        whole = _holds(turn.written, expected, apart_from=received)
+        damaged = _holds(turn.written, received, apart_from=expected)
+        if not damaged and _altered(turn, expected, received):
+            return Blame.TOOL_LAYER, f"The tool layer changed it after the agent wrote it in {call}."
+        if whole and not damaged:
+            if turn.event.tool != "bash":
+                return Blame.PIPELINE, f"The agent wrote it whole in {call}, and it was changed later."
+            return Blame.SHELL, f"The agent wrote it whole in {call}; its quoting or its client changed it."
+        if expected in turn.written and not damaged:
+            return Blame.PIPELINE, f"The agent wrote its source in {call}; its commands took the wrong part."
+        if damaged or _miscopied(turn.written, expected, received):
+            return _miswritten(expected, received, turn, turns[: turn.number - 1], instruction)
+        if len(expected) > 48 and pieces_cover(expected, turn.written):
+            return Blame.SHELL, f"The agent wrote all of it in {call}; its quoting or its client changed it."
+    return Blame.PIPELINE, "The agent never wrote it out, so the commands that carried it changed it."
+
+
+def follow_stranger(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Ruling:
+    """Where a value came from that is no copy of the expected one."""
+    if not stands_in(received, turns[-1].written):
+        return None, ""
+    if _VARIABLE.fullmatch(received):
+        return Blame.SHELL, f"The quoting in call {turns[-1].number} kept the shell from expanding it."
+    if place := _shown_whole(expected, turns[:-1], instruction):
+        return Blame.MODEL, f"The agent wrote it in call {turns[-1].number}; the right one was in {place}."
+    return None, ""
+
+
+def _holds(text: str, value: str, *, apart_from: str) -> bool:
+    """Whether the value stands in the text other than as part of the longer one."""
+    return stands_in(value, text.replace(apart_from, "\n") if value in apart_from else text)
+
+
+def _altered(turn: Turn, expected: str, received: str) -> bool:
+    if turn.event.delivered is None:
+        return False
+    lost = expected in turn.written and expected not in turn.delivered
+    return lost or (received in turn.delivered and received not in turn.written)
+
+
+def _miscopied(written: str, expected: str, received: str) -> bool:
+    """Whether the agent typed the value with a fault already, though not just as it arrived."""
+    if _holds(unescape_backslashes(written), received, apart_from=expected):
+        return True
+    return len(expected) > 48 and share_in(expected, written) > 0.5 and not pieces_cover(expected, written)
+
+
+def _miswritten(
+    expected: str, received: str, turn: Turn, earlier: Sequence[Turn], instruction: str
+) -> Ruling:
+    wrote = f"wrote it differently in call {turn.number}"
+    if place := _shown_whole(expected, earlier, instruction):
+        return Blame.MODEL, f"The agent saw it whole in {place} and {wrote}."
+    # What is lost past the point where the copy had already gone wrong excuses nothing.
+    faithful = agreement(expected, received)
+    for source in reversed(earlier):
+        if expected in source.produced and faithful >= prefix_in(expected, source.shown):
+            return (
+                Blame.TOOL_LAYER,
+                f"The tool layer changed the output of call {source.number}, which held it.",
+            )
+    if pieces_cover(expected, "\n".join(source.shown for source in earlier)):
+        return Blame.MODEL, f"The agent saw all of it, in pieces, and {wrote}."
+    seen, source = max(
+        ((prefix_in(expected, source.shown), source) for source in earlier),
+        key=lambda sighting: sighting[0],
+        default=(0, turn),
+    )
+    if not seen:
+        return Blame.MODEL, f"The agent wrote it in call {turn.number} without having seen it."
+    if faithful < seen:
+        return Blame.MODEL, f"The agent saw that part of it in call {source.number} and {wrote}."
+    if source.event.cut and _cut_within(expected[:seen], source.shown):
+        return (
+            Blame.OUTPUT_LIMIT,
+            f"The output limit let call {source.number} show only {seen:,} characters of it.",
+        )
+    return Blame.PIPELINE, f"The commands of call {source.number} had changed it before the agent saw it."
+
+
+def _cut_within(start: str, shown: str) -> bool:
+    """Whether the output ends with this start of a value, but for half an escape and the harness's notes."""
+    return any(re.match(r".{0,6}(?:\n\[|\Z)", rest) for rest in shown.split(start)[1:])
+
+
+def _shown_whole(expected: str, turns: Sequence[Turn], instruction: str) -> str | None:
+    if expected in instruction:
+        return "the instruction"
+    return next(
+        (f"the output of call {turn.number}" for turn in reversed(turns) if expected in turn.shown), None
+    )

@@ -1,0 +1,22 @@
+"""Numbers, lists and excerpts as they stand in an explanation."""
+
+from collections.abc import Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def seconds(length: float) -> str:
+    """To a hundredth, unless that would make a miss look like none."""
+    digits = 6 if 0 < length < 0.01 else 2
+    return f"{length:,.{digits}f}".rstrip("0").removesuffix(".") + " s"
+
+
+def listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def quoted(text: str) -> str:
+    """A short excerpt on one line."""
+    return f"`{repr(text[:16])[1:-1]}{'…' if len(text) > 16 else ''}`"

@@ -1,0 +1,35 @@
+"""Damage done on purpose between an agent and its tools."""
+
+import re
+from urllib.parse import parse_qsl, urlencode
+
+from contractbench.episode.configuration import ToolFaults
+
+# It ends where a shell or JSON would end it, and at an expansion, which is no part of a URL.
+_URL = re.compile(r"""https?://[^\s"'`<>\\$(){};|]+""")
+
+
+def disturb_input(text: str, faults: ToolFaults) -> str:
+    """One argument of a tool call, as the tool receives it."""
+    if faults.reencode_urls:
+        text = _URL.sub(lambda match: reencode(match[0]), text)
+    return text[: faults.cut_input]
+
+
+def disturb_output(text: str, faults: ToolFaults) -> str:
+    """A tool's output, as the agent is shown it. Nothing marks a cut."""
+    if width := faults.wrap_lines:
+        lines = text.split("\n")
+        text = "\n".join(line[at : at + width] for line in lines for at in range(0, len(line) or 1, width))
+    return text[: faults.cut_output]
+
+
+def reencode(url: str) -> str:
+    """The same URL by meaning, but not by bytes: its query is parsed and built again with `/` and `=` bare."""
+    address, mark, fragment = url.partition("#")
+    path, _, query = address.partition("?")
+    # A bare name would come back with an `=`.
+    if not all("=" in parameter for parameter in query.split("&")):
+        return url
+    parameters = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
+    return f"{path}?{urlencode(parameters, safe='/=', errors='surrogateescape')}{mark}{fragment}"
