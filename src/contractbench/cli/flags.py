@@ -1,0 +1,217 @@
+"""Groups of options that several commands share, and how they become plans."""
+
+import asyncio
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from contractbench.agents import load_environment, price_known, resolve_agent
+from contractbench.agents.interface import AgentOptions
+from contractbench.contracts.clock import ClockKind, Costs
+from contractbench.episode.configuration import ToolFaults, ToolFormat
+from contractbench.errors import UsageError
+from contractbench.packs import TaskInfo, load_pack
+from contractbench.runs.execute import Schedule
+from contractbench.runs.plan import RANDOM_SEEDS, Conditions, Plan, random_seed
+
+DEFAULT_OUTDIR = Path("results/harbor")
+
+WHAT, MODEL, EPISODE, CLOCK, FAULTS, SCHEDULE = (
+    Group(title, sort_key=place)
+    for place, title in enumerate(
+        ["What to run", "Models", "Episodes", "The clock", "Faults in the tool layer", "Scheduling"]
+    )
+)
+Switch = Annotated[bool, Parameter(show_default=False)]
+_OPTIONS, _COSTS = AgentOptions(), Costs()
+
+
+def positive(_: Any, value: float | None) -> None:
+    if value is not None and not 0 < value < math.inf:
+        raise ValueError("It must be a number above 0.")
+
+
+def not_negative(_: Any, value: float | None) -> None:
+    if value is not None and not 0 <= value < math.inf:
+        raise ValueError("It must be a number from 0 up.")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class TaskFlags:
+    tasks: Annotated[Sequence[str], Parameter(group=WHAT, consume_multiple=1, show_default=False)] = ()
+    """Names, globs and groups such as @phase2 or @auth. By default, every task of the pack."""
+    pack: Annotated[str, Parameter(group=WHAT)] = "core"
+    """A pack's name or folder."""
+
+    def select(self) -> list[TaskInfo]:
+        patterns = [pattern for listed in self.tasks for pattern in listed.split(",")]
+        return load_pack(self.pack).select(patterns)
+
+
+@Parameter(name="*", group=MODEL)
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    base_url: str | None = None
+    """The address of an OpenAI-compatible server, or of a proxy for the provider."""
+    temperature: Annotated[float | None, Parameter(validator=not_negative)] = None
+    """Sent only when given."""
+    max_tokens: Annotated[int | None, Parameter(validator=positive)] = None
+    """The output limit of one reply. Sent only when given, or when the API requires one."""
+    reasoning_effort: str | None = None
+    """Such as low, medium or high. Sent only when given."""
+    tool_format: ToolFormat = _OPTIONS.tool_format
+    """`text` takes one fenced bash block a reply, for models without tool calling."""
+    max_turns: Annotated[int, Parameter(validator=positive)] = _OPTIONS.max_turns
+    """Model replies an episode."""
+    provider_timeout: Annotated[float, Parameter(validator=positive)] = _OPTIONS.provider_timeout
+    """Real seconds to wait for one reply before the episode counts as an error."""
+    provider_retries: Annotated[int, Parameter(validator=not_negative)] = _OPTIONS.provider_retries
+    """How often to send again a request that failed in a way that may pass."""
+
+    def options(self) -> AgentOptions:
+        return AgentOptions(**vars(self))
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class EpisodeFlags:
+    set: Annotated[Sequence[str], Parameter(group=EPISODE, consume_multiple=1, show_default=False)] = ()
+    """Dials as NAME=VALUE, each applied to the tasks that have it. `contractbench tasks NAME` lists them."""
+    timeout: Annotated[float | None, Parameter(group=EPISODE, validator=positive)] = None
+    """An episode's limit in seconds on its own clock. By default 600, or the task's limit if higher."""
+    sandbox: Annotated[Literal["auto", "bwrap", "docker", "local"], Parameter(group=EPISODE)] = "auto"
+    """Where commands run. `local` has no isolation."""
+    docker: Annotated[bool, Parameter(group=EPISODE, show_default=False)] = False
+    """The same as `--sandbox docker`."""
+    local: Annotated[bool, Parameter(group=EPISODE, show_default=False)] = False
+    """`--sandbox auto` without containers. It does not let a model run without isolation."""
+    clock: Annotated[ClockKind, Parameter(group=CLOCK)] = ClockKind.VIRTUAL
+    """`wall` is real time, so a provider's latency can change a score."""
+    call_cost: Annotated[float, Parameter(group=CLOCK, validator=not_negative)] = _COSTS.call
+    """Seconds charged for a tool call."""
+    typing_cost: Annotated[float, Parameter(group=CLOCK, validator=not_negative)] = _COSTS.per_200_chars
+    """Seconds charged per 200 characters of a tool call's arguments."""
+    request_cost: Annotated[float, Parameter(group=CLOCK, validator=not_negative)] = _COSTS.request
+    """Seconds that an HTTP request takes."""
+    cut_input: Annotated[int | None, Parameter(group=FAULTS, validator=positive)] = None
+    """Keep only this many characters of each tool argument."""
+    cut_output: Annotated[int | None, Parameter(group=FAULTS, validator=positive)] = None
+    """Keep only this many characters of each tool output."""
+    wrap_lines: Annotated[int | None, Parameter(group=FAULTS, validator=positive)] = None
+    """Break output lines at this width."""
+    reencode_urls: Annotated[bool, Parameter(group=FAULTS, show_default=False)] = False
+    """Parse and rebuild each URL in a tool's arguments."""
+
+    def conditions(self) -> Conditions:
+        if self.docker and self.sandbox not in ("auto", "docker"):
+            raise UsageError(f"--docker contradicts --sandbox {self.sandbox}. Give one of them.")
+        sandbox = "docker" if self.docker else self.sandbox
+        if self.local and sandbox == "docker":
+            raise UsageError("--local rules out containers. Give either it or the docker sandbox.")
+        return Conditions(
+            dials=assignments(self.set, "--set"),
+            sandbox=sandbox,
+            containers=not self.local,
+            clock=self.clock,
+            costs=Costs(call=self.call_cost, per_200_chars=self.typing_cost, request=self.request_cost),
+            timeout=self.timeout,
+            tool_faults=ToolFaults(**{name: getattr(self, name) for name in ToolFaults.model_fields}),
+        )
+
+
+@Parameter(name="*", group=SCHEDULE)
+@dataclass(frozen=True, kw_only=True)
+class ScheduleFlags:
+    concurrency: Annotated[int | None, Parameter(validator=positive)] = None
+    """Episodes at once. By default 8 for a model, and 4 a core for a built-in agent."""
+    workers: Annotated[int | None, Parameter(validator=positive)] = None
+    """Processes to play them in. By default, as many as the load calls for, up to one a core."""
+    max_cost: Annotated[float | None, Parameter(validator=not_negative)] = None
+    """Start no episode once the run has cost this many US dollars, counting what it cost before a resume."""
+    executor: Literal["local", "ray"] = "local"
+    """`ray` spreads episodes over a Ray cluster."""
+    ray_address: str | None = None
+    """The cluster to join. By default RAY_ADDRESS, or else a new one on this machine."""
+
+    @contextmanager
+    def open(self, plans: Sequence[Plan]) -> Iterator[Schedule]:
+        if self.executor == "local":
+            if self.ray_address:
+                raise UsageError("--ray-address needs --executor ray.")
+            yield Schedule(self.concurrency, self.workers, self.max_cost)
+            return
+        from contractbench.integrations.ray import join_cluster
+
+        with join_cluster(self.ray_address, plans) as cluster:
+            yield Schedule(self.concurrency, self.workers, self.max_cost, cluster.workers, cluster.cores)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class RunFlags:
+    """All that `run` takes to plan and schedule; a command that makes runs takes it whole."""
+
+    agent: Annotated[Sequence[str], Parameter(group=WHAT, consume_multiple=1, show_default=False)] = ()
+    """`oracle`, `null`, an alias such as gpt-5, or PROVIDER/MODEL. May be given several times."""
+    selection: TaskFlags = field(default_factory=TaskFlags)
+    k: Annotated[int, Parameter(name="--k", alias="-k", group=WHAT, validator=positive)] = 1
+    """Runs of each task."""
+    seed: Annotated[str, Parameter(group=WHAT)] = "0"
+    """The run's seed, or `random` to draw one. Every agent meets the same instances on one seed."""
+    outdir: Annotated[Path, Parameter(group=WHAT, alias="--results-dir")] = DEFAULT_OUTDIR
+    """Where results go, in a folder for each agent."""
+    model: ModelFlags = field(default_factory=ModelFlags)
+    episode: EpisodeFlags = field(default_factory=EpisodeFlags)
+    schedule: ScheduleFlags = field(default_factory=ScheduleFlags)
+
+    def plans(self, tasks: Sequence[TaskInfo]) -> list[Plan]:
+        """A plan for each agent. Checks names, dials, keys and the sandbox, and pays for nothing."""
+        if not self.agent:
+            raise UsageError(
+                "Say who plays: --agent oracle needs no key; `contractbench models` lists models."
+            )
+        conditions, options, seed = self.episode.conditions(), self.model.options(), self._fixed_seed()
+        load_environment()
+        agents = {}
+        for spec in self.agent:
+            agent = resolve_agent(spec, options)
+            asyncio.run(agent.close())
+            if self.schedule.max_cost is not None and not price_known(agent):
+                raise UsageError(
+                    f"The price of {agent.name} is unknown, so --max-cost can't be kept. Leave it out, or "
+                    "give the model an alias with a price (see `contractbench models`)."
+                )
+            agents[agent.name] = spec, conditions.configure(tasks, agent.conduct, trusted=agent.trusted)
+        seed = random_seed(self.outdir, agents) if seed is None else seed
+        names, pack = tuple(task.name for task in tasks), self.selection.pack
+        return [
+            Plan(spec, options, name, pack, names, self.k, seed, configuration, self.outdir)
+            for name, (spec, configuration) in agents.items()
+        ]
+
+    def _fixed_seed(self) -> int | None:
+        if self.seed == "random":
+            return None
+        if not (self.seed.isdecimal() and len(self.seed) < 20 and int(self.seed) < RANDOM_SEEDS.stop):
+            raise UsageError(
+                f"--seed takes `random` or a whole number from 0 to 2^53 - 1, not {self.seed!r}."
+            )
+        return int(self.seed)
+
+
+def assignments(pairs: Sequence[str], flag: str) -> dict[str, str]:
+    """Read NAME=VALUE arguments."""
+    settings: dict[str, str] = {}
+    for pair in pairs:
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not name or not value:
+            raise UsageError(f"{flag} takes NAME=VALUE, not {pair!r}.")
+        if settings.setdefault(name, value) != value:
+            raise UsageError(f"{flag} gives {name!r} twice, as {settings[name]} and {value}.")
+    return settings

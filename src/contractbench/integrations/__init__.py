@@ -1,0 +1,1 @@
+"""ContractBench inside other frameworks. Each module needs its own extra."""

@@ -1,0 +1,1 @@
+"""Plan episodes, play them concurrently, store them, and check what was stored."""

@@ -1,0 +1,134 @@
+"""Whether one stored episode follows from its seed, its log and its outputs."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from contractbench.contracts.clock import ClockKind
+from contractbench.contracts.log import CallEvent, Event, RequestEvent
+from contractbench.contracts.seeds import episode_seed, epoch_for
+from contractbench.episode.record import Record, Status
+from contractbench.episode.replay import replay
+from contractbench.episode.result import StopReason
+from contractbench.episode.stored import StoredEpisode, verdict_fields
+from contractbench.packs import TaskInfo
+
+_SHOWN = 70
+# A release may word or trace a diagnosis better without changing any outcome.
+_WORDING = frozenset({"explanation", "blame"})
+
+
+def inconsistencies(record: Record, reward_text: bytes | None) -> Iterator[str]:
+    """Where a record contradicts itself or `reward.txt`. This needs no pack."""
+    configuration = record.configuration
+    expected: dict[str, Any] = {"configuration_key": configuration.key}
+    expected |= {name: getattr(configuration, name) for name in ("pack", "pack_version", "clock", "sandbox")}
+    yield from _compare(record, expected, "its configuration gives")
+    if record.run_seed is not None:
+        seed = episode_seed(record.run_seed, record.task_id, record.run_id)
+        yield from _compare(record, {"seed": seed}, f"run {record.run_id} of seed {record.run_seed} has")
+    if record.status is Status.ERROR:
+        unscored = {"reward": None, "success": None, "strict": None, "label": None}
+        yield from _compare(record, unscored | {"stop_reason": StopReason.ERROR}, "an error has")
+    elif None in (record.reward, record.site, record.virtual_seconds):
+        yield "It is marked as scored, but lacks its reward, site or virtual_seconds."
+    if _number(reward_text) != record.reward:
+        held = (
+            "is missing" if reward_text is None else f"holds {_brief(reward_text.decode(errors='replace'))}"
+        )
+        yield f"reward.txt {held}, but reward.json has {_brief(record.reward)}."
+
+
+def disagreements(episode: StoredEpisode, task: TaskInfo) -> Iterator[str]:
+    """Where a consistent, scored episode differs from what a fresh instance of its task makes of it."""
+    record, configuration = episode.record, episode.record.configuration
+    assert record.site is not None and record.virtual_seconds is not None
+    yield from _impossible_times(record, episode.events)
+    result = replay(
+        task,
+        record.seed,
+        {name: value for name, value in configuration.dials.items() if name in task.dials},
+        record.site,
+        configuration.costs,
+        episode.events,
+        episode.outputs,
+        elapsed=record.virtual_seconds,
+        clock=record.clock,
+        timeout=configuration.timeout,
+        stop_reason=record.stop_reason,
+    )
+    about = {"suite": task.axis, "family": task.family, "tier": task.tier, "track": task.manifest.track}
+    settings = {"dials": dict(result.dials), "time_limit": result.time_limit}
+    yield from _compare(record, about | settings, "the task has")
+    yield from _first_wrong_event(episode.events, result.events)
+    yield from _compare(record, verdict_fields(result), "the log and outputs give")
+    if episode.lifetimes != result.lifetimes:
+        yield "lifetimes.json does not follow from the log."
+
+
+def _impossible_times(record: Record, events: Sequence[Event]) -> Iterator[str]:
+    assert record.site is not None and record.virtual_seconds is not None
+    if record.clock is ClockKind.VIRTUAL:
+        yield from _compare(record.site, {"epoch": epoch_for(record.seed)}, "its seed starts the clock at")
+    arrivals = [0, *(event.at for event in events if isinstance(event, RequestEvent | CallEvent))]
+    if any(later < earlier for earlier, later in pairwise(arrivals)):
+        yield "Time runs backwards in the log."
+    last = max((event.done if event.kind == "turn" else event.at for event in events), default=0)
+    if record.virtual_seconds < last:
+        yield f"virtual_seconds is {record.virtual_seconds:g}, but the log goes on until {last:g}."
+
+
+def _first_wrong_event(logged: Sequence[Event], replayed: Sequence[Event]) -> Iterator[str]:
+    """Only the first, since whatever follows a wrong answer tends to be wrong too."""
+    for line, (theirs, ours) in enumerate(zip(logged, replayed, strict=False), start=1):
+        if theirs != ours and (problems := list(_compare(theirs, dict(ours), "the task gives"))):
+            what = f"{theirs.method} {theirs.target[:_SHOWN]}" if theirs.kind == "request" else theirs.tool
+            yield from (f"events.jsonl line {line} ({what}): {problem}" for problem in problems)
+            return
+    if len(logged) != len(replayed):
+        yield f"The log has {len(logged)} events, but the task would have logged {len(replayed)}."
+
+
+def _compare(stored: BaseModel, expected: Mapping[str, Any], source: str) -> Iterator[str]:
+    for name, ours in expected.items():
+        if (theirs := getattr(stored, name)) != ours and (theirs := _plain(theirs)) != (ours := _plain(ours)):
+            first, second = _where_they_differ(theirs, ours)
+            yield f"{name} is {first}, but {source} {second}."
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    if isinstance(value, BaseModel):
+        return {name: _plain(item) for name, item in value if name not in _WORDING}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return to_jsonable_python(value)
+
+
+def _where_they_differ(theirs: Any, ours: Any) -> tuple[str, str]:
+    first, second = json.dumps(theirs), json.dumps(ours)
+    if max(len(first), len(second)) <= _SHOWN:
+        return first, second
+    offset = next((at for at, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1]), 0)
+    start = max(0, offset - _SHOWN // 2)
+    return _excerpt(first, start), _excerpt(second, start)
+
+
+def _excerpt(text: str, start: int) -> str:
+    return ("…" if start else "") + text[start : start + _SHOWN] + ("…" if start + _SHOWN < len(text) else "")
+
+
+def _brief(value: str | float | None) -> str:
+    return _excerpt(json.dumps(value.strip() if isinstance(value, str) else value), 0)
+
+
+def _number(text: bytes | None) -> float | bytes | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
