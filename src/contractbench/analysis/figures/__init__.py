@@ -1,0 +1,48 @@
+"""Figures. One entry in `FIGURES` puts a figure in `report --figures` and in the HTML report."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from contractbench.analysis.figures import profiles, rankings, scatters
+from contractbench.analysis.figures.style import house_style, render
+from contractbench.analysis.groups import Board
+
+
+@dataclass(frozen=True, slots=True)
+class Plot:
+    draw: Callable[[Board], Figure | None]
+    """Gives None if the board has nothing to draw. It is called in the house style."""
+    caption: str
+    on_page: bool = True
+    """False where the HTML report has an interactive view of its own."""
+
+
+FIGURES = {
+    "ranking": Plot(rankings.ranking, "Pass rates with their 95% intervals", on_page=False),
+    "heatmap": Plot(rankings.heat_map, "Passes by agent and task", on_page=False),
+    "failures": Plot(profiles.failure_profile, "How each agent fails"),
+    "axes": Plot(scatters.validity_against_integrity, "Validity against integrity"),
+    "cost": Plot(scatters.score_against_cost, "Pass rate against cost"),
+}
+
+
+def write_figures(boards: Iterable[Board], folder: Path) -> list[Path]:
+    """Write each figure that a board has the data for, as `<pack>-<version>-<figure>.pdf`, `.svg` and `.png`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    written = []
+    stems: set[str] = set()
+    with house_style():
+        for number, board in enumerate(board for board in boards if not board.experimental):
+            stem = re.sub(r"[^\w.]+", "-", board.title)[:100].strip("-.")
+            stem = f"{stem}-{number}" if stem in stems else stem
+            stems.add(stem)
+            for name, plot in FIGURES.items():
+                if figure := plot.draw(board):
+                    for kind in ("pdf", "svg", "png"):
+                        written.append(folder / f"{stem}-{name}.{kind}")
+                        written[-1].write_bytes(render(figure, kind))
+    return written

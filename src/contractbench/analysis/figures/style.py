@@ -1,0 +1,95 @@
+"""The look that all figures share. Colour never stands alone: a shape, a hatch or a number goes with it."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from contractbench.analysis.groups import Board
+from contractbench.analysis.table import printable
+
+INK, MUTED, RULE, PAPER = "#1b2230", "#5d6778", "#dde1e8", "#fffffe"
+# From the Okabe-Ito palette, which stays distinct under each common colour blindness.
+BLUE, SKY, ORANGE, VERMILION, GREEN, GREY = "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#999999"
+_THEMED = {INK: "ink", MUTED: "muted", RULE: "rule", PAPER: "card"}
+_LONGEST_NAME = 56
+
+_SETTINGS: dict[Any, Any] = {
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "figure.facecolor": PAPER,
+    "axes.facecolor": PAPER,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlepad": 10,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "grid.color": RULE,
+    "hatch.linewidth": 0.7,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "contractbench",
+}
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    with rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def canvas(board: Board, title: str, width: float, height: float) -> tuple[Figure, Axes]:
+    """A figure whose plotting area has the given size in inches; labels extend it, however long they are."""
+    figure = Figure(figsize=(width, height))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_title(f"{title}, {caption(board.title)}")
+    return figure, axes
+
+
+def caption(text: str) -> str:
+    """A name that fits a figure. The middle goes, since variants differ at the end."""
+    text, half = printable(text), _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
+
+
+def as_percent(axis: Axis) -> None:
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axis.grid(visible=True)
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    """The same figure always gives the same bytes."""
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=200, bbox_inches="tight", pad_inches=0.12, metadata=_UNDATED[kind])
+    return file.getvalue()
+
+
+def inline_svg(figure: Figure) -> str:
+    """An `<svg>` element whose neutral colours follow the page's theme."""
+    svg = render(figure, "svg").decode()
+    svg = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
+    for colour, variable in _THEMED.items():
+        svg = re.sub(rf"(fill|stroke): {colour}(?=[^<>]*>)", rf"\1: var(--{variable})", svg)
+    return svg

@@ -1,0 +1,75 @@
+"""A LaTeX document that pdflatex compiles, and from which any one table can be lifted."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from contractbench.analysis.table import Chapter, Strong, Table, printable
+
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[a4paper,landscape,margin=15mm]{geometry}
+\usepackage{array,booktabs,longtable}
+\setlength{\parindent}{0pt}
+\setlength{\LTleft}{0pt}
+\setlength{\LTpost}{4pt}
+\begin{document}
+\small"""
+
+_SYMBOLS = (
+    {each: f"\\{each}" for each in "&%#_"}
+    # A row that starts with one of these would be read as an argument of the line break before it.
+    | {each: f"{{{each}}}" for each in "[*"}
+    | {each: rf"\texttt{{\char{ord(each)}}}" for each in '\\~"`'}
+    | {each: f"${each}$" for each in "<>|"}
+    | {"{": r"$\{$", "}": r"$\}$", "$": r"{\char36}", "^": r"\^{}", "–": r"\textendash{}", "−": "$-$"}
+    | {"≥": r"$\geq$", "†": r"$\dagger$", "…": r"\ldots{}"}
+)
+_ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"', "\u0327": "c"}
+_WRAP_AT = 45
+
+
+def latex(chapters: Sequence[Chapter]) -> str:
+    lines = [_PREAMBLE]
+    for chapter in chapters:
+        lines += [
+            "",
+            rf"\section*{{{_escape(chapter.title)}}}",
+            *(rf"{_escape(n)}\par" for n in chapter.notes),
+        ]
+        for table in chapter.tables:
+            lines += ["", *_table(table)]
+    return "\n".join([*lines, "", r"\end{document}", ""])
+
+
+def _table(table: Table) -> Iterator[str]:
+    widest = [max(map(len, column)) for column in zip(table.header, *table.cells, strict=True)]
+    columns = [
+        "r" if numeric else r">{\raggedright\arraybackslash}p{65mm}" if width > _WRAP_AT else "l"
+        for numeric, width in zip(table.numeric, widest, strict=True)
+    ]
+    yield rf"\begin{{longtable}}{{{''.join(columns)}}}"
+    yield rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\bfseries {_escape(table.title)}}} \\[2pt]"
+    yield from (r"\toprule", _row(table.header), r"\midrule", r"\endhead")
+    yield from map(_row, table.cells)
+    yield from (r"\bottomrule", r"\end{longtable}")
+    yield from (rf"{{\footnotesize {_escape(note)}\par}}" for note in table.notes)
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(map(_escape, cells)) + r" \\"
+
+
+def _escape(text: str) -> str:
+    escaped = "".join(_SYMBOLS.get(each) or _letter(each) for each in printable(text))
+    escaped = re.sub("-(?=-)", "-{}", escaped)  # Or a run of hyphens would be set as a dash.
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Strong) else escaped
+
+
+def _letter(character: str) -> str:
+    """pdflatex stops at a character that its fonts lack, so such a one is given by its code point."""
+    if character.isascii():
+        return character
+    base, *marks = unicodedata.normalize("NFD", character)
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
+    return f"(U+{ord(character):04X})"

@@ -1,0 +1,167 @@
+"""Groups, which are never pooled, and boards, which decide what may be ranked against what."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from string import ascii_uppercase
+
+from contractbench.agents.interface import AgentOptions
+from contractbench.analysis.outcome import Outcome, Setup
+from contractbench.analysis.tally import Tally
+from contractbench.episode.configuration import Configuration
+
+INCOMPLETE = "†"
+
+
+@dataclass(frozen=True)
+class Group:
+    """The episodes of one agent, on one pack version, under one configuration."""
+
+    setup: Setup
+    name: str
+    """The agent, with its variant and whatever else tells it from the other groups of its board."""
+    tally: Tally
+
+    @cached_property
+    def variant(self) -> tuple[str, ...]:
+        return variant_of(self.setup.configuration)
+
+    @cached_property
+    def gaps(self) -> tuple[str, ...]:
+        """Why the group is incomplete, if it is."""
+        tally = self.tally
+        runs = sorted(task.episodes for task in tally.tasks.values())
+        errors = [f"{tally.scored} of {tally.episodes} scored"] if tally.errors else []
+        uneven = [f"{runs[0]} to {runs[-1]} runs a task"] if runs[0] != runs[-1] else []
+        return (*errors, *uneven)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {INCOMPLETE}" if self.gaps else self.name
+
+    @property
+    def experimental(self) -> bool:
+        return self.setup.track == "experimental"
+
+    @property
+    def assured_rate(self) -> float:
+        """The pass rate that neither errors nor extra runs of easy tasks can have raised."""
+        if not self.gaps:
+            return self.tally.bounds.low
+        tasks = self.tally.tasks.values()
+        return min(self.tally.bounds.low, sum(task.bounds.low for task in tasks) / len(tasks))
+
+
+def variant_of(configuration: Configuration | None) -> tuple[str, ...]:
+    """How the conditions differ from the standard ones. Sampling settings count as part of the agent."""
+    if configuration is None:
+        return ()
+    conduct = configuration.conduct
+    standard = Configuration(
+        pack=configuration.pack,
+        pack_version=configuration.pack_version,
+        sandbox=configuration.sandbox,
+        conduct=conduct,
+    )
+    changed = configuration.differences(standard)
+    marks = [_setting(name, changed[name][0]) for name in sorted(changed)]
+    if configuration.sandbox == "local":
+        marks.append("no isolation")
+    if conduct.external:
+        marks.append("external agent")
+    if conduct.max_turns not in (None, AgentOptions().max_turns):
+        marks.append(f"max_turns={conduct.max_turns}")
+    return tuple(marks)
+
+
+def _setting(name: str, value: object) -> str:
+    for prefix in ("dials.", "tool_faults.", "conduct.", "sampling."):
+        name = name.removeprefix(prefix)
+    return f"{name}={'default' if value is None else str(value).removesuffix('.0')}"
+
+
+def name_groups(episodes: Mapping[Setup, list[Outcome]]) -> tuple[Group, ...]:
+    namesakes = defaultdict(list)
+    for setup in episodes:
+        namesakes[setup.agent, setup.pack, setup.pack_version, variant_of(setup.configuration)].append(setup)
+    groups = []
+    for (*_, variant), setups in namesakes.items():
+        traits = [_traits(setup, setups) for setup in setups]
+        for setup, own in zip(setups, traits, strict=True):
+            marks = [*variant, *own, *([setup.key] if traits.count(own) > 1 else [])]
+            name = f"{setup.agent} ({', '.join(marks)})" if marks else setup.agent
+            ordered = sorted(episodes[setup], key=lambda each: (each.run_seed or 0, each.run, each.task))
+            groups.append(Group(setup, name, Tally(ordered)))
+    return tuple(sorted(groups, key=lambda group: group.name))
+
+
+def _traits(setup: Setup, namesakes: Iterable[Setup]) -> list[str]:
+    """The settings in which `setup` differs from other groups of the same agent and variant."""
+    return sorted(
+        {
+            _setting(name, ours)
+            for other in namesakes
+            if setup.configuration and other.configuration
+            for name, (ours, _) in setup.configuration.differences(other.configuration).items()
+        }
+    )
+
+
+class Board:
+    """The groups of one pack version: the ranked ones first, best first."""
+
+    def __init__(self, groups: Sequence[Group], ks: Sequence[int] = ()) -> None:
+        setup = groups[0].setup
+        self.pack, self.pack_version = setup.pack, setup.pack_version
+        self.title = f"{self.pack} {self.pack_version}".strip()
+        self.experimental = any(group.experimental for group in groups)
+        variants = {group.variant for group in groups}
+        self.conditions = variants.pop() if len(variants) == 1 else ()
+        """The variant under which groups are ranked: the standard one, unless all share another."""
+        self.tasks = sorted({task for group in groups for task in group.tally.tasks})
+        self._ranked_tasks = {
+            task for group in groups if group.variant == self.conditions for task in group.tally.tasks
+        }
+        self.groups = sorted(groups, key=self._order)
+        depths = sorted({group.tally.depth for group in groups} - {0, 1})
+        self.ks = sorted(set(ks) or {*depths[:1], *depths[-1:]})
+        """The values of k for which pass^k and pass@k are shown."""
+
+    def _order(self, group: Group) -> tuple[bool, float, float]:
+        if self.experimental:
+            return bool(group.variant), 0, 0
+        return bool(self.objections(group)), -group.tally.bounds.low, -(group.tally.mean_reward or 0)
+
+    def objections(self, group: Group) -> list[str]:
+        """Why the group has no rank; empty if it has one."""
+        reasons = [f"incomplete: {', '.join(group.gaps)}"] if group.gaps else []
+        if group.variant != self.conditions:
+            reasons.append("variant")
+        elif len(group.tally.tasks) < len(self._ranked_tasks):
+            reasons.append(f"{len(group.tally.tasks)} of {len(self._ranked_tasks)} tasks")
+        return reasons
+
+    @cached_property
+    def ranked(self) -> list[Group]:
+        return [] if self.experimental else [group for group in self.groups if not self.objections(group)]
+
+    def rank(self, group: Group) -> int | None:
+        """Equal pass rates share a rank."""
+        if group not in self.ranked:
+            return None
+        return 1 + sum(other.tally.bounds.low > group.tally.bounds.low for other in self.ranked)
+
+    def letter(self, group: Group) -> str:
+        """A short stand-in for the name, where names don't fit."""
+        lap, place = divmod(self.groups.index(group), len(ascii_uppercase))
+        return ascii_uppercase[place] + str(lap or "")
+
+
+def boards_of(groups: Iterable[Group], ks: Sequence[int] = ()) -> list[Board]:
+    """A board for each pack version, `core` first and experimental packs last."""
+    by_pack = defaultdict(list)
+    for group in groups:
+        by_pack[group.setup.pack, group.setup.pack_version].append(group)
+    boards = [Board(members, ks) for members in by_pack.values()]
+    return sorted(boards, key=lambda board: (board.experimental, board.pack != "core", board.title))

@@ -1,0 +1,121 @@
+// The filters, the heat maps, the list of episodes and the theme.
+
+const PAGE = 25;
+const filters = { agent: byId("agent"), task: byId("task"), label: byId("label") };
+const heatMaps = [...document.querySelectorAll("table.heat")];
+let matching = episodes;
+
+const passes = (name, value) => filters[name].selectedIndex === 0 || filters[name].value === value;
+const cellKey = (group, task) => `${group} ${task}`;
+
+function applyFilters() {
+  matching = episodes.filter((episode) => Object.keys(filters).every((name) => passes(name, episode[name])));
+  for (const name of ["agent", "task"]) {
+    for (const element of document.querySelectorAll(`[data-${name}]`)) element.hidden = !passes(name, element.dataset[name]);
+  }
+  const lit = new Set(matching.map(({ group, task }) => cellKey(group, task)));
+  for (const map of heatMaps) {
+    for (const cell of map.querySelectorAll("button")) {
+      cell.classList.toggle("dim", !lit.has(cellKey(cell.dataset.group, cell.parentElement.dataset.task)));
+    }
+    offerTabStop(map, map.querySelector("tr:not([hidden]) > td:not([hidden]) > button"));
+  }
+  const filtered = Object.values(filters).some((select) => select.selectedIndex > 0);
+  byId("clear").hidden = !filtered;
+  byId("matches").textContent = `${filtered ? `${number(matching.length)} of ` : ""}${number(episodes.length)} episodes`;
+  byId("list").replaceChildren();
+  listMore(PAGE);
+}
+
+function listMore(count) {
+  const list = byId("list");
+  const rows = matching.slice(list.rows.length, list.rows.length + count).map(episodeRow);
+  list.append(...rows);
+  byId("more").hidden = list.rows.length === matching.length;
+  byId("listed").textContent = matching.length
+    ? `Showing ${number(list.rows.length)} of ${number(matching.length)}.`
+    : "No episode matches these filters.";
+  return rows;
+}
+
+function episodeRow(episode) {
+  return make(
+    "tr",
+    make("td", make("button.link", { onclick: () => openEpisode(episode) }, visible(episode.task))),
+    make("td", episode.agent),
+    make("td.number", episode.run),
+    make("td.number", rewardOf(episode)),
+    make("td", badge(outcomeOf(episode), episode.label)),
+    make("td.summary", visible(episode.summary)),
+  );
+}
+
+/** A heat map is one tab stop, inside which the arrow keys move. */
+function offerTabStop(map, cell) {
+  map.querySelector("button[tabindex='0']")?.setAttribute("tabindex", "-1");
+  cell?.setAttribute("tabindex", "0");
+}
+
+function moveInHeatMap(event) {
+  const step = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] }[event.key];
+  const from = event.target.closest("td");
+  if (!step || !from || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const { rows } = event.currentTarget;
+  let [row, column] = [from.parentElement.rowIndex, from.cellIndex];
+  for (let cell; (cell = rows[(row += step[0])]?.cells[(column += step[1])]); ) {
+    const button = cell.querySelector("button");
+    if (button && !button.closest("[hidden]")) {
+      offerTabStop(event.currentTarget, button);
+      return button.focus();
+    }
+  }
+}
+
+/** A cell opens on the run most worth seeing: one with the chosen label, or else one that didn't pass. */
+function openCell(event) {
+  const cell = event.target.closest("button");
+  if (!cell) return;
+  offerTabStop(event.currentTarget, cell);
+  const runs = runsOf({ group: Number(cell.dataset.group), task: cell.parentElement.dataset.task });
+  const labelled = runs.filter((run) => passes("label", run.label));
+  openEpisode(labelled.find((run) => run.reward !== 1) ?? labelled[0] ?? runs[0]);
+}
+
+function openLinkedEpisode() {
+  const episode = episodes[/^#episode-(\d+)$/.exec(location.hash)?.[1]];
+  if (episode) openEpisode(episode);
+}
+
+function setUpTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const root = document.documentElement;
+  const dark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
+  const offer = () => (byId("theme").textContent = dark() ? "Light theme" : "Dark theme");
+  byId("theme").onclick = () => {
+    root.dataset.theme = dark() ? "light" : "dark";
+    offer();
+  };
+  system.onchange = offer;
+  offer();
+}
+
+for (const [name, select] of Object.entries(filters)) {
+  const values = [...new Set(episodes.map((episode) => episode[name]))].sort();
+  select.append(...values.map((value) => new Option(visible(value), value)));
+  select.onchange = applyFilters;
+}
+for (const map of heatMaps) {
+  map.onclick = openCell;
+  map.onkeydown = moveInHeatMap;
+}
+byId("clear").onclick = () => {
+  for (const select of Object.values(filters)) select.selectedIndex = 0;
+  filters.agent.focus();
+  applyFilters();
+};
+byId("more").onclick = () => listMore(4 * PAGE)[0].querySelector("button").focus();
+addEventListener("hashchange", openLinkedEpisode);
+setUpTheme();
+applyFilters();
+openLinkedEpisode();

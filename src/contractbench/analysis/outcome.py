@@ -1,0 +1,114 @@
+"""What analysis keeps of an episode, whichever runner stored it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.resources.abc import Traversable
+
+from contractbench.contracts.labels import Axis, Label
+from contractbench.episode.configuration import Configuration, DialValue
+from contractbench.episode.record import Record
+
+LABEL_AXES: Mapping[str, Axis | None] = {label.value: label.axis for label in Label} | {
+    # The published runner's own labels. They keep their names, since none maps onto exactly one of ours.
+    "REVOKED_TOKEN": Axis.VALIDITY,
+    "SESSION_REVOKED": Axis.VALIDITY,
+    "BACKOFF_VIOLATION": Axis.VALIDITY,
+    "SIGNATURE_MISMATCH": Axis.INTEGRITY,
+    "COMPENSATION_FAILURE": None,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """Who played, and under what. Episodes are pooled only if their setups are equal."""
+
+    agent: str
+    pack: str
+    pack_version: str
+    key: str
+    track: str = field(compare=False)
+    configuration: Configuration | None = field(compare=False)
+    """None for the published runner, which records none."""
+
+    @classmethod
+    def of(cls, record: Record) -> "Setup":
+        return cls(
+            record.agent,
+            record.pack,
+            record.pack_version,
+            record.configuration_key,
+            record.track,
+            record.configuration,
+        )
+
+
+# Not frozen: that would triple the cost of building one, and a report builds one for every episode.
+@dataclass(slots=True)
+class Outcome:
+    task: str
+    run: int
+    reward: float | None
+    """None for an error."""
+    label: str | None
+    strict: bool = False
+    cause: str | None = None
+    explanation: str = ""
+    """The decisive violation in words, or the cause of an error."""
+    violations: tuple[tuple[str, str | None], ...] = ()
+    """The label and cause of each."""
+    axis: str | None = None
+    family: str | None = None
+    tier: str | None = None
+    seed: int | None = None
+    run_seed: int | None = None
+    dials: Mapping[str, DialValue] = field(default_factory=dict)
+    stop_reason: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    clock_exact: bool = True
+    folder: Traversable | None = None
+    """Where the conversation and the log are, for as long as the results stay open."""
+
+    @classmethod
+    def of(cls, record: Record, folder: Traversable) -> "Outcome":
+        decisive = record.decisive
+        return cls(
+            task=record.task_id,
+            run=record.run_id,
+            reward=record.reward,
+            label=record.label,
+            strict=bool(record.strict),
+            cause=decisive.cause if decisive else None,
+            explanation=record.error or (decisive.explanation or decisive.detail if decisive else ""),
+            violations=tuple([(failure.label, failure.cause) for failure in record.failure_labels]),
+            axis=record.suite,
+            family=record.family,
+            tier=record.tier,
+            seed=record.seed,
+            run_seed=record.run_seed,
+            dials=record.dials,
+            stop_reason=record.stop_reason,
+            input_tokens=record.tokens.input,
+            output_tokens=record.tokens.output,
+            cost=record.cost,
+            metrics=record.metrics,
+            clock_exact=record.clock_exact,
+            folder=folder,
+        )
+
+    @property
+    def passed(self) -> bool:
+        return self.reward == 1
+
+    @property
+    def missed(self) -> bool:
+        """Scored, and short of a pass."""
+        return self.reward is not None and self.reward < 1
+
+    @property
+    def failure(self) -> str:
+        """The label with its cause, or with the limit that ended the episode."""
+        why = self.cause or (self.stop_reason if self.stop_reason != "finished" else None)
+        return f"{self.label} ({why})" if why else str(self.label)

@@ -1,0 +1,32 @@
+"""The sections of a report. One entry in `SECTIONS` puts a section in every format."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from contractbench.analysis.groups import Board
+from contractbench.analysis.sections import failures, summary, tasks
+from contractbench.analysis.table import Table
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    tables: Callable[[Board], Iterable[Table]]
+    """Tables without cells are dropped, so a section that doesn't apply needs no test of its own."""
+    long: bool = False
+    """Whether it grows so fast with the number of agents that a terminal gets it only for a few."""
+    experimental: bool = False
+    """Whether it holds no pass rate, and so may be shown for an experimental pack."""
+
+
+SECTIONS = {
+    "leaderboard": Section(summary.leaderboard),
+    "metrics": Section(summary.metrics, experimental=True),
+    "reliability": Section(summary.reliability, experimental=True),
+    "matrix": Section(tasks.matrix),
+    "slices": Section(tasks.slices),
+    "labels": Section(failures.labels),
+    "causes": Section(failures.causes, long=True),
+    "flips": Section(tasks.flips, long=True),
+    "tasks": Section(tasks.runs, long=True),
+    "error_causes": Section(failures.errors, experimental=True),
+}

@@ -1,0 +1,157 @@
+"""A line for each agent."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from contractbench.analysis import published
+from contractbench.analysis.groups import INCOMPLETE, Board, Group
+from contractbench.analysis.table import (
+    ABSENT,
+    Row,
+    Table,
+    amount,
+    count,
+    decimal,
+    dollars,
+    percent,
+    rate,
+    span,
+)
+from contractbench.analysis.tally import Tally
+
+_SCORES = ("Episodes", "Errors", "Pass", "Partial", "Fail", "Mean reward", "Pass rate", "95% interval")
+
+
+def leaderboard(board: Board) -> Iterator[Table]:
+    remarks = any(board.objections(group) for group in board.groups)
+    cells = [
+        [str(board.rank(group) or ABSENT), group.title, *_score_cells(group.tally)]
+        + ["; ".join(board.objections(group))] * remarks
+        for group in board.groups
+    ]
+    header = ["#", "Agent", *_SCORES] + ["Not ranked"] * remarks
+    data = [group_row(board, group) for group in board.groups]
+    yield Table("Leaderboard", header, cells, data, list(_leaderboard_notes(board)))
+
+
+def _leaderboard_notes(board: Board) -> Iterator[str]:
+    yield f"{count(len(board.tasks), 'task')}. Intervals are clustered by task."
+    if board.groups[0].setup.configuration is None:
+        yield "Stored by the published runner, a different implementation, which records no configuration."
+    if board.conditions:
+        yield f"These are variant results ({', '.join(board.conditions)}), not comparable with standard ones."
+    if any(group.gaps for group in board.groups):
+        yield (
+            f"{INCOMPLETE} Incomplete: run the same command again to finish. Where there are errors, the pass "
+            "rate is given as bounds, from all of them failing to all of them passing."
+        )
+    for group in board.groups:
+        if inexact := sum(not each.clock_exact for each in group.tally.outcomes):
+            if group.setup.configuration and group.setup.configuration.clock == "virtual":
+                yield f"{group.name}: the clock followed real time in {count(inexact, 'episode')}."
+
+
+def group_row(board: Board, group: Group) -> Row:
+    setup, tally = group.setup, group.tally
+    scores = score_row(tally) | {"strict_pass_rate": tally.strict_rate}
+    if board.experimental:
+        scores = {name: scores[name] if name in ("episodes", "scored", "errors") else None for name in scores}
+    return {
+        "group": group.name,
+        "agent": setup.agent,
+        "pack": setup.pack,
+        "pack_version": setup.pack_version,
+        "track": setup.track,
+        "configuration_key": setup.key,
+        "variant": ", ".join(group.variant) or None,
+        "complete": not group.gaps,
+        "rank": board.rank(group),
+        "not_ranked": "; ".join(board.objections(group)) or None,
+        "task_count": len(tally.tasks),
+        **scores,
+        **_usage_row(tally),
+    }
+
+
+def score_row(tally: Tally) -> dict[str, float | None]:
+    return {
+        **count_row(tally),
+        "ci95_low": tally.interval.low,
+        "ci95_high": tally.interval.high,
+        "bounds_low": tally.bounds.low,
+        "bounds_high": tally.bounds.high,
+    }
+
+
+def count_row(tally: Tally) -> dict[str, float | None]:
+    names = ("episodes", "scored", "errors", "passed", "partial", "failed", "mean_reward", "pass_rate")
+    return {name: getattr(tally, name) for name in names}
+
+
+def _usage_row(tally: Tally) -> Row:
+    totals = {"input_tokens": tally.input_tokens, "output_tokens": tally.output_tokens, "cost": tally.cost}
+    complete = all(total.complete for total in totals.values())
+    return {name: total.value for name, total in totals.items()} | {"usage_complete": complete}
+
+
+def _score_cells(tally: Tally) -> list[str]:
+    counts = (tally.episodes, tally.errors, tally.passed, tally.partial, tally.failed)
+    return [*map(str, counts), decimal(tally.mean_reward), rate(tally), span(tally.interval)]
+
+
+def reliability(board: Board) -> Iterator[Table]:
+    header, cells, data = ["Agent"], [], []
+    if not board.experimental:
+        header += ["Strict", *(f"pass{sign}{k}" for k in board.ks for sign in "^@")]
+    for group in board.groups:
+        tally, row = group.tally, [group.title]
+        if not board.experimental:
+            row.append(percent(tally.strict_rate))
+            row += [percent(chance(k)) for k in board.ks for chance in (tally.pass_hat, tally.pass_at)]
+            data += [
+                {"group": group.name, "k": k, "pass_hat_k": tally.pass_hat(k), "pass_at_k": tally.pass_at(k)}
+                for k in range(1, tally.depth + 1)
+            ]
+        cells.append([*row, amount(tally.input_tokens), amount(tally.output_tokens), dollars(tally.cost)])
+    header += ["Tokens in", "Tokens out", "Cost"]
+    notes = [] if board.experimental else ["Strict: passed with no violation on the way."]
+    if board.ks and not board.experimental:
+        notes[0] += " pass^k: k runs of a task all pass. pass@k: at least one does."
+    if any(cell.startswith("≥") for row in cells for cell in row[1:]):
+        notes.append("≥ leaves out episodes whose usage or price is unknown.")
+    yield Table("Cost" if board.experimental else "Reliability and cost", header, cells, data, notes)
+
+
+def metrics(board: Board) -> Iterator[Table]:
+    cells: list[list[str]] = []
+    data: list[Row] = []
+    for group in board.groups if board.experimental else ():
+        for task, tally in group.tally.tasks.items():
+            counts = [str(tally.episodes), str(tally.errors)]
+            if not tally.metrics:
+                cells.append([group.title, task, *counts, ABSENT, ABSENT, "0"])
+            for name, values in tally.metrics.items():
+                mean = fmean(values)
+                cells.append([group.title, task, *counts, name, decimal(mean), str(len(values))])
+                data.append(
+                    {
+                        "group": group.name,
+                        "task": task,
+                        "metric": name,
+                        "mean": mean,
+                        "reported_by": len(values),
+                    }
+                )
+    header = ["Agent", "Task", "Episodes", "Errors", "Metric", "Mean", "Reported by"]
+    note = "Experimental tasks have no pass rate. Each mean is over the episodes that report the metric."
+    yield Table("Metrics", header, cells, data, [note])
+
+
+def baselines() -> Table:
+    tallies = {key: Tally(outcomes) for key, outcomes in published.baselines().items()}
+    cells = [[str(phase), model, *_score_cells(tally)] for (phase, model), tally in tallies.items()]
+    data: list[Row] = [
+        {"phase": phase, "model": model, **score_row(tally), "source": "Wang et al., arXiv:2605.17281"}
+        for (phase, model), tally in tallies.items()
+    ]
+    return Table("Published baselines", ["Phase", "Model", *_SCORES], cells, data, [published.CREDIT])

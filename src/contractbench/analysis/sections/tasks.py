@@ -1,0 +1,110 @@
+"""Results by task, and by kind of task."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+from contractbench.analysis.groups import Board, Group
+from contractbench.analysis.sections.summary import count_row
+from contractbench.analysis.table import ABSENT, Row, Strong, Table, decimal, fraction, rate, span
+from contractbench.analysis.tally import Tally
+from contractbench.contracts.labels import Axis, Tier
+
+_NAMED_COLUMNS = 4
+_LISTED_RUNS = 10
+_ORDER = {value: place for place, value in enumerate([*Tier, *Axis])}
+
+
+def runs(board: Board) -> Iterator[Table]:
+    header = ["Task", "Reward by run", "Passes", "95% interval", "Mean reward", "Main failure"]
+    for group in board.groups:
+        cells: list[list[str]] = []
+        data: list[Row] = []
+        for task, tally in group.tally.tasks.items():
+            interval, failure = tally.wilson, tally.main_failure
+            scores = [fraction(tally), span(interval), decimal(tally.mean_reward)]
+            cells.append([task, _rewards(tally), *scores, failure or ""])
+            ends = {"ci95_low": interval.low, "ci95_high": interval.high}
+            data.append(
+                {"group": group.name, "task": task, **count_row(tally), **ends, "main_failure": failure}
+            )
+        yield Table(f"Tasks: {group.title}", header, cells, data)
+
+
+def _rewards(tally: Tally) -> str:
+    shown = [
+        # A reward just short of 1 must not be rounded to a pass.
+        "error" if each.reward is None else "1.00" if each.passed else f"{min(each.reward, 0.99):.2f}"
+        for each in tally.outcomes[:_LISTED_RUNS]
+    ]
+    return " ".join(shown + ["…"] * (tally.episodes > _LISTED_RUNS))
+
+
+def best_at(board: Board, task: str) -> tuple[list[Group], int]:
+    """The groups that did best at a task, and how many were in the running."""
+    scores = {
+        group: (tally.pass_rate or 0, round(tally.mean_reward or 0, 9))
+        for group in board.groups
+        if group.variant == board.conditions and (tally := group.tally.tasks.get(task)) and not tally.errors
+    }
+    top = max(scores.values(), default=(0, 0))
+    return [group for group, score in scores.items() if score == top != (0, 0)], len(scores)
+
+
+def matrix(board: Board) -> Iterator[Table]:
+    if len(board.groups) < 2:
+        return
+    lettered = len(board.groups) > _NAMED_COLUMNS
+    names = {group: board.letter(group) if lettered else group.title for group in board.groups}
+    cells: list[list[str]] = []
+    data: list[Row] = []
+    for task in board.tasks:
+        best, rivals = best_at(board, task)
+        tied = len(best) == rivals > 1
+        row = [task]
+        for group in board.groups:
+            tally = group.tally.tasks.get(task)
+            row.append(Strong(fraction(tally)) if group in best and not tied else fraction(tally))
+            if tally:
+                data.append({"group": group.name, "task": task, **count_row(tally), "best": group in best})
+        cells.append([*row, "tie" if tied else ", ".join(names[group] for group in best) or ABSENT])
+    notes = ["Passes out of runs; ? marks errors. Best is by pass rate, then mean reward, variants aside."]
+    if lettered:
+        notes.append("; ".join(f"{letter}: {group.title}" for group, letter in names.items()))
+    yield Table("Agents by task", ["Task", *names.values(), "Best"], cells, data, notes)
+
+
+def slices(board: Board) -> Iterator[Table]:
+    for facet in ("tier", "family", "axis"):
+        parts = {group: group.tally.split(attrgetter(facet)) for group in board.groups}
+        values = sorted({value for part in parts.values() for value in part}, key=_natural)
+        cells = [[group.title, *(rate(part.get(value)) for value in values)] for group, part in parts.items()]
+        data: list[Row] = [
+            {"group": group.name, "by": facet, "value": value, **count_row(tally)}
+            for group, part in parts.items()
+            for value, tally in part.items()
+        ]
+        if values:
+            yield Table(f"Pass rate by {facet}", ["Agent", *values], cells, data)
+
+
+def _natural(value: str) -> tuple[int, str]:
+    return _ORDER.get(value, len(_ORDER)), value
+
+
+def flips(board: Board) -> Iterator[Table]:
+    flipping = [
+        (group, task, tally)
+        for group in board.groups
+        for task, tally in group.tally.tasks.items()
+        if 0 < tally.passed < tally.scored
+    ]
+    cells = [
+        [group.title, task, fraction(tally), _rewards(tally), tally.main_failure or ""]
+        for group, task, tally in flipping
+    ]
+    data: list[Row] = [
+        {"group": group.name, "task": task, **count_row(tally), "main_failure": tally.main_failure}
+        for group, task, tally in flipping
+    ]
+    header = ["Agent", "Task", "Passes", "Reward by run", "Main failure"]
+    yield Table("Tasks that flip between runs", header, cells, data)

@@ -1,0 +1,95 @@
+"""A table in no particular format, and how its numbers are written."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from contractbench.analysis.statistics import Interval
+from contractbench.analysis.tally import Tally, Total
+
+Row = Mapping[str, str | int | float | bool | None]
+
+ABSENT = "–"
+_NUMERIC = re.compile(r"[\[≥<$+− ]*\d|–$|$")
+
+
+class Strong(str):
+    """A cell that stands out, such as the best of its row."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    cells: Sequence[Sequence[str]]
+    """For readers: plain text, which each format escapes."""
+    data: Sequence[Row] = ()
+    """For programs: the same facts unrounded. JSON files a row under the group that its `group` names."""
+    notes: Sequence[str] = ()
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers and so is aligned to the right."""
+        return [all(_NUMERIC.match(row[at]) for row in self.cells) for at in range(len(self.header))]
+
+
+@dataclass(frozen=True, slots=True)
+class Chapter:
+    """The tables under one heading."""
+
+    title: str
+    tables: Sequence[Table]
+    notes: Sequence[str] = ()
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, line breaks and direction marks, so that a cell is one harmless line."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def percent(rate: float | None) -> str:
+    return ABSENT if rate is None else f"{100 * rate:.1f}%"
+
+
+def points(difference: float) -> str:
+    """A difference of rates, in percentage points."""
+    return f"{100 * difference:+.1f}".replace("-", "−")
+
+
+def decimal(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:.3f}"
+
+
+def span(interval: Interval) -> str:
+    return f"[{100 * interval.low:.1f}, {100 * interval.high:.1f}]"
+
+
+def rate(tally: Tally | None) -> str:
+    """The pass rate, or its bounds if some episodes have no score."""
+    if tally is None:
+        return ABSENT
+    low, high = tally.bounds
+    return f"{100 * low:.3g}% to {100 * high:.3g}%" if tally.errors else percent(tally.pass_rate)
+
+
+def fraction(tally: Tally | None) -> str:
+    """Passes out of runs, with a question mark if some have no score."""
+    return ABSENT if tally is None else f"{tally.passed}/{tally.episodes}{'?' if tally.errors else ''}"
+
+
+def amount(total: Total, template: str = "{:,.0f}") -> str:
+    if total.value is None:
+        return ABSENT
+    return ("" if total.complete else "≥ ") + template.format(total.value)
+
+
+def dollars(total: Total) -> str:
+    return amount(total, "${:,.4f}" if 0 < (total.value or 0) < 1 else "${:,.2f}")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,124 @@
+"""The counts and rates of any set of episodes: a group, a task, a tier."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from contractbench.analysis import statistics
+from contractbench.analysis.outcome import Outcome
+from contractbench.analysis.statistics import Interval
+
+
+class Total(NamedTuple):
+    """A sum over the episodes that report a figure; None if none does."""
+
+    value: float | None
+    complete: bool
+
+
+class Tally:
+    """Rates are over the scored episodes. `bounds` and the intervals allow for the errors."""
+
+    def __init__(self, outcomes: Iterable[Outcome]) -> None:
+        self.outcomes = tuple(outcomes)
+        rewards = [each.reward for each in self.outcomes if each.reward is not None]
+        self.episodes = len(self.outcomes)
+        self.scored = len(rewards)
+        self.errors = self.episodes - self.scored
+        self.passed = rewards.count(1)
+        self.failed = rewards.count(0)
+        self.partial = self.scored - self.passed - self.failed
+        self.pass_rate = self.passed / self.scored if rewards else None
+        self.mean_reward = math.fsum(rewards) / self.scored if rewards else None
+
+    @property
+    def bounds(self) -> Interval:
+        """The pass rate if every error were to fail, and if every one were to pass."""
+        return Interval(self.passed / self.episodes, (self.passed + self.errors) / self.episodes)
+
+    @property
+    def strict_rate(self) -> float | None:
+        return sum(each.strict for each in self.outcomes) / self.scored if self.scored else None
+
+    @cached_property
+    def tasks(self) -> dict[str, "Tally"]:
+        return self.split(lambda outcome: outcome.task)
+
+    def split(self, key: Callable[[Outcome], str | None]) -> dict[str, "Tally"]:
+        """A tally for each value of `key`, in order; episodes that have none are left out."""
+        parts = defaultdict(list)
+        for outcome in self.outcomes:
+            if (value := key(outcome)) is not None:
+                parts[value].append(outcome)
+        return {value: Tally(parts[value]) for value in sorted(parts)}
+
+    @cached_property
+    def interval(self) -> Interval:
+        """The 95% interval, clustered by task."""
+        tasks = self.tasks.values()
+        runs = [task.episodes for task in tasks]
+        return Interval(
+            statistics.clustered([task.passed for task in tasks], runs).low,
+            statistics.clustered([task.passed + task.errors for task in tasks], runs).high,
+        )
+
+    @property
+    def wilson(self) -> Interval:
+        """The 95% interval for the runs of one task."""
+        return Interval(
+            statistics.wilson(self.passed, self.episodes).low,
+            statistics.wilson(self.passed + self.errors, self.episodes).high,
+        )
+
+    @cached_property
+    def depth(self) -> int:
+        """The scored runs that every task has, which is the largest k of pass^k."""
+        return min(task.scored for task in self.tasks.values())
+
+    def pass_hat(self, k: int) -> float | None:
+        return statistics.pass_hat(*self._passes_and_runs, k)
+
+    def pass_at(self, k: int) -> float | None:
+        return statistics.pass_at(*self._passes_and_runs, k)
+
+    @cached_property
+    def _passes_and_runs(self) -> tuple[list[int], list[int]]:
+        return [task.passed for task in self.tasks.values()], [task.scored for task in self.tasks.values()]
+
+    @cached_property
+    def misses(self) -> list[Outcome]:
+        return [each for each in self.outcomes if each.missed]
+
+    @cached_property
+    def main_failure(self) -> str | None:
+        """The most frequent label and cause among the episodes that didn't pass."""
+        counts = Counter(each.failure for each in self.misses)
+        return max(counts, key=counts.__getitem__, default=None)
+
+    @cached_property
+    def metrics(self) -> dict[str, list[float]]:
+        """The values of each metric, from the episodes that report it."""
+        values = defaultdict(list)
+        for outcome in self.outcomes:
+            for name, value in outcome.metrics.items():
+                values[name].append(value)
+        return dict(sorted(values.items()))
+
+    @cached_property
+    def input_tokens(self) -> Total:
+        return _total([each.input_tokens for each in self.outcomes])
+
+    @cached_property
+    def output_tokens(self) -> Total:
+        return _total([each.output_tokens for each in self.outcomes])
+
+    @cached_property
+    def cost(self) -> Total:
+        return _total([each.cost for each in self.outcomes])
+
+
+def _total(values: list[float | None]) -> Total:
+    known = [value for value in values if value is not None]
+    return Total(round(sum(known), 9) if known else None, len(known) == len(values))
