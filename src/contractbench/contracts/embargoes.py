@@ -1,6 +1,7 @@
 """Embargoes: announced waits, such as `Retry-After`, maintenance and backoff."""
 
 import math
+from collections.abc import Mapping
 
 from contractbench.contracts.clock import instant
 from contractbench.contracts.labels import Cause
@@ -43,20 +44,23 @@ class Embargo(Rule):
             self._announced_at = self.world.now
         return max(1, math.ceil(self._left))
 
-    def turn_away(self) -> Refusal:
-        """The notice that announces it, with `Retry-After`."""
+    def turn_away(self, headers: Mapping[str, object] | None = None) -> Refusal:
+        """The notice that announces it, with `Retry-After` and any other headers."""
         wait = self.announce()
         body = {"error": self.answer.error, "detail": f"Try again in {wait} seconds.", "retry_after": wait}
-        return Refusal(Response.json(body, self.answer.status or 503).with_headers({"Retry-After": wait}))
+        response = Response.json(body, self.answer.status or 503)
+        return Refusal(response.with_headers({"Retry-After": wait, **(headers or {})}))
 
-    def require_over(self, *, restart: float | None = None) -> None:
+    def require_over(
+        self, *, restart: float | None = None, headers: Mapping[str, object] | None = None
+    ) -> None:
         """Refuse while it runs. With `restart`, coming early starts a new wait of that many seconds."""
         demand = self.world.demand(self.subject, {}, rule=self)
         demand.term = self.term
         if not (self.term and self.running):
             return
         if self._announced_at is None:
-            raise self.turn_away()
+            raise self.turn_away(headers)
         evidence = Evidence(since=self._announced_at, limit=self.term.until)
         early = refusal(
             self.answer, self.subject, Cause.EARLY, "The announced wait is not over.", evidence=evidence
@@ -64,4 +68,4 @@ class Embargo(Rule):
         if restart is not None:
             self.term.revoke()
             self.impose(restart)
-        raise Refusal(self.turn_away().response, early.violation)
+        raise Refusal(self.turn_away(headers).response, early.violation)
