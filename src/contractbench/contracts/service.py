@@ -89,6 +89,12 @@ class Flight:
         )
 
 
+@dataclass(frozen=True, slots=True)
+class Called:
+    event: CallEvent
+    handling: Handling
+
+
 class Service:
     def __init__(self, task: Task, request_cost: float) -> None:
         self.task = task
@@ -115,7 +121,7 @@ class Service:
         flight.due = instant(flight.due + self._request_cost)
         return flight
 
-    def call(self, name: str, arguments: Json, now: float, tampering: Tampering | None = None) -> CallEvent:
+    def call(self, name: str, arguments: Json, now: float, tampering: Tampering | None = None) -> Called:
         """Run one of the task's own tools."""
         self.advance(now)
         handling = Handling(now, route=name)
@@ -124,7 +130,7 @@ class Service:
         result = parse_json(handling.response.body) if handling.response else None
         event = CallEvent(**handling.judgement(), done=now, tool=name, arguments=arguments, result=result)
         self.entries.append(event)
-        return event
+        return Called(event, handling)
 
     def advance(self, to: float) -> None:
         """Move the task's clock, finishing each slow handler at the instant that it is due."""

@@ -31,6 +31,9 @@ class Task(World, ABC):
     surface: ClassVar[str] = "shell"
     """What the agent works with."""
 
+    discloses: ClassVar[Mapping[str, str]] = {}
+    """The handlers whose refusals return an issued value on purpose, each with the reason."""
+
     routes: ClassVar[list[Route]]
     tools: ClassVar[dict[str, Tool]]
 

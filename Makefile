@@ -1,0 +1,57 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+AGENT ?= oracle scripted/reencoder scripted/dawdler scripted/impatient
+DEMO := results/demo
+BUILT_IN_PACKS := $(patsubst src/contractbench/packs/%/pack.toml,%,$(wildcard src/contractbench/packs/*/pack.toml))
+
+# As root, or with SYSTEM_PACKAGES=1, the test targets install Debian's packages too.
+SYSTEM_PACKAGES ?= $(if $(filter 0,$(shell id -u)),1)
+
+.PHONY: demo test test-heavy lint check bench docs constraints system-packages
+
+demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT=gpt-5 runs a model.
+	$(BIN)/contractbench run $(addprefix --agent ,$(AGENT)) --outdir $(DEMO) $(FLAGS)
+	$(BIN)/contractbench report --results-dir $(DEMO) --format html --output $(DEMO)/report.html
+
+test: $(VENV)/.dev
+	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)
+	$(BIN)/pytest -n auto -rsfE
+
+test-heavy: $(VENV)/.all  ## Containers, Ray, a real model and other frameworks.
+	@$(if $(SYSTEM_PACKAGES),scripts/system-packages heavy)
+	$(BIN)/pytest -m heavy -rsfE
+
+lint: $(VENV)/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: $(VENV)/.dev  ## Prove every built-in task sound.
+	set -e; for pack in $(BUILT_IN_PACKS); do $(BIN)/contractbench check --pack $$pack; done
+
+bench: $(VENV)/.all
+	$(BIN)/python -m benchmarks $(FLAGS)
+
+docs: $(VENV)/.dev  ## Write the generated pages again.
+	$(BIN)/python scripts/catalog.py
+
+constraints:  ## Pin the newest versions that resolve together. Needs uv.
+	uv pip compile pyproject.toml --extra all --extra dev --universal --python-version 3.11 --upgrade \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+system-packages:
+	scripts/system-packages heavy
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "ContractBench needs Python 3.11 or newer. Name one with: make PYTHON=python3.12"; exit 2; }
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 2; }
+
+EXTRAS.dev := [dev,browser,mcp]
+EXTRAS.all := [dev,all]
+$(VENV)/.base $(VENV)/.dev $(VENV)/.all: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(BIN)/python -m ensurepip >/dev/null
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.$(EXTRAS.$*)'
+	@touch $@

@@ -1,0 +1,24 @@
+"""Values that the reference solution takes the trouble to carry, but that no rule looks at."""
+
+from contractbench.soundness.findings import Aspect, Soundness
+from contractbench.soundness.mutations import damaged
+from contractbench.soundness.rerun import Trajectory
+from contractbench.soundness.slots import slots
+
+
+def check_carried(run: Trajectory, other: Trajectory, found: Soundness) -> None:
+    """Damage, on the wire, each value that differs between two seeds' runs; the run must then fall short."""
+    constants = {(slot.name, repr(slot.value)) for move in other.moves for slot in slots(move)}
+    tried: set[tuple[str | None, str]] = set()
+    for index, (move, handling) in enumerate(zip(run.moves, run.whole.handlings, strict=True)):
+        for slot in slots(move) if handling.served else ():
+            if (slot.name, repr(slot.value)) in constants or (handling.route, slot.name) in tried:
+                continue
+            tried.add((handling.route, slot.name))
+            rerun = run.after(index)
+            rerun.play([slot.holding(damaged(slot.value)), *run.moves[index + 1 :]])
+            found.expect(
+                Aspect.MUTATIONS,
+                not rerun.conclude(run.outputs).strict,
+                f"{move} with its {slot.name} damaged still passes strictly. Check it, or don't send it.",
+            )

@@ -1,0 +1,134 @@
+"""Checking tasks: reference runs and mistakes in real sandboxes, and the rest on their logs."""
+
+import asyncio
+import multiprocessing
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import dataclass
+
+from contractbench.agents.reference import read_solution, solve
+from contractbench.contracts.log import TurnEvent
+from contractbench.contracts.seeds import episode_seed
+from contractbench.episode.opening import open_episode_async
+from contractbench.episode.result import Result
+from contractbench.errors import UsageError
+from contractbench.packs import Mistake, TaskInfo
+from contractbench.soundness.findings import Aspect, Soundness
+from contractbench.soundness.offline import Reference, examine
+
+FEWEST_SEEDS = 2
+
+
+async def check_tasks(
+    tasks: Sequence[TaskInfo],
+    *,
+    seeds: int = 5,
+    dials: Mapping[str, object] | None = None,
+    sandbox: str = "auto",
+    on_checked: Callable[[Soundness], None] = lambda _: None,
+) -> list[Soundness]:
+    """Check each task on this many seeds. It starts worker processes, so guard your main module."""
+    if seeds < FEWEST_SEEDS:
+        raise UsageError(
+            f"--seeds must be at least {FEWEST_SEEDS}, since seeds are compared with each other."
+        )
+    cores = os.cpu_count() or 1
+    slots = asyncio.Semaphore(cores + 1)
+    # Spawned, not forked: a task whose answers hang on the order of a set must differ there.
+    with ProcessPoolExecutor(min(cores, len(tasks)), multiprocessing.get_context("spawn")) as workers:
+
+        async def check(task: TaskInfo) -> Soundness:
+            own = {name: value for name, value in (dials or {}).items() if name in task.dials}
+            task.resolve_dials(own)
+            async with slots:
+                found = await _Check(task, own, sandbox, Soundness(task.name)).run(seeds, workers)
+            on_checked(found)
+            return found
+
+        return await asyncio.gather(*map(check, tasks))
+
+
+@dataclass(frozen=True, slots=True)
+class _Check:
+    task: TaskInfo
+    dials: Mapping[str, object]
+    sandbox: str
+    found: Soundness
+
+    async def run(self, seeds: int, workers: Executor) -> Soundness:
+        task, found = self.task, self.found
+        references = []
+        for index in range(seeds):
+            if (reference := await self._reference(episode_seed(0, task.name, index))) is None:
+                return found
+            references.append(reference)
+        loop = asyncio.get_running_loop()
+        examination = loop.run_in_executor(workers, examine, task.pack_folder, task.name, references)
+        # A mistake's verdict is stated for the default dials.
+        if not self.dials:
+            await self._mistakes([reference.result.seed for reference in references[:FEWEST_SEEDS]])
+        found.absorb(await examination)
+        return found
+
+    async def _play(self, solution: str, seed: int) -> Reference:
+        async with open_episode_async(
+            self.task, seed=seed, dials=self.dials, sandbox=self.sandbox
+        ) as episode:
+            await solve(episode, solution)
+            return Reference(episode.instruction, await episode.finish())
+
+    async def _reference(self, seed: int) -> Reference | None:
+        try:
+            reference = await self._play(read_solution(self.task), seed)
+        except Exception as error:
+            self.found.expect(Aspect.REFERENCE, False, f"The reference run broke down: {_reason(error)}")
+            return None
+        result = reference.result
+        message = f"On seed {seed} the reference solution gets {_verdict(result)}, not a strict pass."
+        self.found.expect(Aspect.REFERENCE, result.strict, message + _last_words(result))
+        return reference if result.strict else None
+
+    async def _mistakes(self, seeds: list[int]) -> None:
+        try:
+            mistakes = self.task.mistakes
+            if not mistakes:
+                raise UsageError(
+                    f"It has no violating trajectory. Add one to {self.task.folder}/mistakes.toml."
+                )
+            for mistake in mistakes:
+                for seed in seeds:
+                    self._judge(
+                        mistake, (await self._play(mistake.apply(read_solution(self.task)), seed)).result
+                    )
+        except Exception as error:
+            self.found.expect(Aspect.MISTAKES, False, _reason(error))
+
+    def _judge(self, mistake: Mistake, result: Result) -> None:
+        causes = [violation.cause for violation in result.violations]
+        as_stated = result.label is mistake.label and abs(result.reward - mistake.reward) < 0.001
+        stated = (
+            f"{mistake.label}{f' ({mistake.cause})' if mistake.cause else ''} with reward {mistake.reward:g}"
+        )
+        self.found.expect(
+            Aspect.MISTAKES,
+            as_stated and mistake.cause in (None, *causes),
+            f"{mistake.story!r} gets {_verdict(result)}; expected {stated}.",
+        )
+        self.found.expect(Aspect.MISTAKES, not result.strict, f"{mistake.story!r} violates nothing.")
+
+
+def _verdict(result: Result) -> str:
+    violations = dict.fromkeys(f"{each.label} of {each.subject}, {each.cause}" for each in result.violations)
+    return f"{result.label} with reward {result.reward:g}" + (
+        f" ({'; '.join(violations)})" if violations else ""
+    )
+
+
+def _last_words(result: Result) -> str:
+    shown = [event.shown.strip() for event in result.events if isinstance(event, TurnEvent)]
+    return f" Its last output: {shown[-1][-400:]}" if shown and shown[-1] else ""
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,54 @@
+"""What a check finds."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Aspect(StrEnum):
+    REFERENCE = "reference"
+    """The reference solution passes strictly."""
+    SEEDING = "seeding"
+    """The same seed gives the same bytes, and another seed other secrets and outputs."""
+    SHORTCUTS = "shortcuts"
+    """Doing nothing, forging the outputs and replaying another seed's traffic all fail."""
+    MUTATIONS = "mutations"
+    """Each value is enforced, with the right label, and each rule can be triggered."""
+    LEAKS = "leaks"
+    """No refusal holds an expected value."""
+    FUZZING = "fuzzing"
+    """No request or output file crashes the task."""
+    MISTAKES = "mistakes"
+    """Each violating trajectory gets its label and reward."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    aspect: Aspect
+    message: str
+
+
+@dataclass(slots=True)
+class Soundness:
+    """The outcome of checking one task."""
+
+    task: str
+    trials: Counter[Aspect] = field(default_factory=Counter)
+    faults: list[Fault] = field(default_factory=list)
+    exemptions: dict[str, str] = field(default_factory=dict)
+    """The reason given for each rule that can't be triggered."""
+
+    @property
+    def sound(self) -> bool:
+        return not self.faults
+
+    def expect(self, aspect: Aspect, holds: object, otherwise: str) -> None:
+        """Count a trial, and a fault if what should hold doesn't."""
+        self.trials[aspect] += 1
+        if not holds and (fault := Fault(aspect, otherwise)) not in self.faults:
+            self.faults.append(fault)
+
+    def absorb(self, other: "Soundness") -> None:
+        self.trials += other.trials
+        self.faults += other.faults
+        self.exemptions |= other.exemptions

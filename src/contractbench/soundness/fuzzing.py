@@ -1,0 +1,127 @@
+"""Seeded malformed requests and output files. A crash would make an episode an error, not a failure."""
+
+import re
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from contractbench.contracts.routes import ANY_METHOD
+from contractbench.contracts.seeds import Draw
+from contractbench.contracts.wire import WireRequest
+from contractbench.soundness.findings import Aspect, Soundness
+from contractbench.soundness.leaks import Leaks
+from contractbench.soundness.rerun import Call, Move, Rerun, Trajectory
+from contractbench.soundness.slots import slots, wire_text
+
+_VALUES: list[Any] = [
+    *(None, True, 0, -1, 1.5, 10**30, [], {}, [None], [[]], {"a": {}}),
+    *("", " ", "0", "-1", "²", "é…🙂", "\ud800", "%", "a=b;c,d", "Bearer", "9" * 5000),
+]
+_BODIES = [
+    *(b"", b"null", b"[]", b"{}", b'"x"', b"7", b"{", b"\xff\xfe\x00", b"a=%ff&=&&b", b'{"a":NaN}'),
+    *(
+        b"[" * 5000,
+        b"9" * 5000,
+        b"[1e999]",
+        b"[[],{},null]",
+        b'--b\r\nContent-Disposition: x; name="\xff"\r\n\r\n',
+    ),
+]
+_MEDIA_TYPES = ["application/json", "application/x-www-form-urlencoded", "multipart/form-data; boundary=b"]
+_SHUFFLES = 8
+
+
+class Fuzzing:
+    def __init__(self, run: Trajectory, leaks: Leaks, found: Soundness) -> None:
+        self._run = run
+        self._leaks = leaks
+        self._found = found
+        self._draw = Draw("fuzzing", run.seed)
+
+    def check(self) -> None:
+        run = self._run
+        kinds = {(h.route, len(h.ledger.demands)): index for index, h in enumerate(run.whole.handlings)}
+        for index in kinds.values():
+            self._try_all(index, self._variants(run.moves[index]))
+        for index in (0, len(run.moves)):
+            self._try_all(index, self._bare_requests())
+        for _ in range(_SHUFFLES):
+            self._shuffle()
+        for content in _BODIES:
+            self._score(
+                run.whole, dict.fromkeys(run.whole.instance.output_names, content), f"{content[:20]!r}"
+            )
+
+    def _variants(self, move: Move) -> Iterator[Move]:
+        for slot in slots(move):
+            yield from map(slot.holding, [*_VALUES, self._draw.raw(24).decode("latin-1")])
+        if isinstance(move.action, Call):
+            yield replace(move, action=replace(move.action, arguments={}))
+            return
+        request = move.action
+        others = tuple(header for header in request.headers if header[0].lower() != "content-type")
+        for body in _BODIES if request.body else ():
+            for media_type in _MEDIA_TYPES:
+                yield Move(
+                    move.at, replace(request, headers=(*others, ("Content-Type", media_type)), body=body)
+                )
+        parent = request.target.partition("?")[0].rpartition("/")[0]
+        for value in _VALUES:
+            yield Move(move.at, replace(request, target=f"{parent}/{quote(wire_text(value), safe='')}"))
+        yield Move(move.at, replace(request, target=request.target + self._draw.raw(16).decode("latin-1")))
+
+    def _bare_requests(self) -> Iterator[Move]:
+        """Every route and tool, those too that the reference run never uses, with nothing that it needs."""
+        definition = self._run.info.definition
+        for route in definition.routes:
+            for method in ("GET", "POST", "DELETE") if route.method == ANY_METHOD else (route.method,):
+                for filling in ("1", "%ff") if "{" in route.path else ("",):
+                    yield Move(0, WireRequest(method, re.sub(r"\{.*?\}", filling, route.path)))
+        yield from (Move(0, Call(name, {})) for name in definition.tools)
+
+    def _try_all(self, index: int, moves: Iterator[Move]) -> None:
+        rerun = self._run.after(index)
+        for move in moves:
+            if not self._refused(rerun, move):
+                rerun = self._run.after(index)
+
+    def _shuffle(self) -> None:
+        """The reference run's moves, with some left out, repeated, brought forward or delayed."""
+        rerun, delay, draw = self._run.after(0), 0, self._draw
+        for move in self._run.moves:
+            delay += draw.choice([0] * 12 + [5, 100])
+            for each in draw.choice([[move]] * 5 + [[], [move, move], [draw.choice(self._run.moves), move]]):
+                self._refused(rerun, each.to(move.at + delay))
+        self._score(rerun, dict(self._run.outputs), "a shuffled run")
+
+    def _refused(self, rerun: Rerun, move: Move) -> bool:
+        """Make the move. True if it was refused in good order, which leaves the instance fit for another."""
+        try:
+            handling = rerun.make(move)
+        except Exception as error:
+            self._found.expect(
+                Aspect.FUZZING, False, f"A variant of {move} crashes the task: {describe(error)}"
+            )
+            return False
+        response = handling.response
+        planned = response is None or response.status != 500 or response.notice
+        self._found.expect(Aspect.FUZZING, planned, f"A variant of {move} gets a 500 that is not a notice.")
+        self._leaks.inspect(move, handling, repr(move.action))
+        return not handling.served
+
+    def _score(self, rerun: Rerun, outputs: dict[str, bytes], what: str) -> None:
+        crash = ""
+        try:
+            rerun.conclude(outputs)
+        except Exception as error:
+            crash = describe(error)
+        self._found.expect(Aspect.FUZZING, not crash, f"Scoring {what} crashes the task: {crash}")
+
+
+def describe(error: BaseException) -> str:
+    """The kind of error and where it was raised, in a task's own file if it passed through one."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((each for each in reversed(frames) if each.filename.endswith("task.py")), frames[-1])
+    return f"{type(error).__name__} at {frame.filename}:{frame.lineno} ({frame.line})"

@@ -1,0 +1,51 @@
+"""Looking for expected values in refusals."""
+
+import re
+from collections.abc import Iterable
+
+from contractbench.contracts.deliverables import File
+from contractbench.contracts.service import Handling
+from contractbench.soundness.findings import Aspect, Soundness
+from contractbench.soundness.rerun import Move, Trajectory
+from contractbench.soundness.seeding import secrets_of
+
+_LEAK = 8
+"""This many characters of a secret in a row count as a leak."""
+_WORD = re.compile(rf"[\w+/=%.:-]{{{_LEAK},}}")
+
+
+class Leaks:
+    """Knows the secrets of a run. Text that occurs under another seed too is protocol, and no secret."""
+
+    def __init__(self, run: Trajectory, other: Trajectory, found: Soundness) -> None:
+        self._found = found
+        self._allowed = run.info.definition.discloses
+        self._secrets = secrets_of(run.whole)
+        files = [each for each in run.whole.task.deliverables if isinstance(each, File)]
+        self._secrets |= {file.content.decode("latin-1"): file.name for file in files}
+        self._public = "\n".join(
+            [other.whole.instance.instruction, repr(other.moves), *secrets_of(other.whole)]
+        )
+
+    def inspect(self, move: Move, handling: Handling, sent: str = "") -> None:
+        """`sent` is what the request had wrong, which a refusal may echo."""
+        response, violation = handling.response, handling.violation
+        if handling.served or response is None or handling.route in self._allowed:
+            return
+        secrets = dict(self._secrets)
+        if violation and violation.evidence.expected:
+            secrets[violation.evidence.expected] = violation.subject
+        said = " ".join([response.body.decode("latin-1"), *response.headers.values()])
+        pieces = [piece for piece in _pieces(_WORD.findall(said)) if piece not in sent]
+        leaked = [
+            subject
+            for secret, subject in secrets.items()
+            if any(piece in secret and piece not in self._public for piece in pieces)
+        ]
+        self._found.expect(
+            Aspect.LEAKS, not leaked, f"A refusal of {move} gives away {', '.join(leaked[:1])}."
+        )
+
+
+def _pieces(words: Iterable[str]) -> set[str]:
+    return {word[at : at + _LEAK] for word in words for at in range(len(word) - _LEAK + 1)}

@@ -1,0 +1,183 @@
+"""Mutation: each value that the reference run carries is dropped, damaged and sent late."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from contractbench.contracts.clock import instant
+from contractbench.contracts.dials import YEAR
+from contractbench.contracts.embargoes import Embargo
+from contractbench.contracts.labels import Cause, Label
+from contractbench.contracts.sent import Place, Sent
+from contractbench.contracts.service import Handling
+from contractbench.contracts.steps import Steps
+from contractbench.contracts.world import Demand, Rule
+from contractbench.soundness.findings import Aspect, Soundness
+from contractbench.soundness.leaks import Leaks
+from contractbench.soundness.rerun import Move, Trajectory
+
+_RECOGNISABLE = 16
+"""A copy of a shorter value may, with one character changed, pass for an unrelated one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    how: str
+    value: Any
+    labels: frozenset[Label | None]
+    """The labels that its refusal may have."""
+
+
+class Mutations:
+    def __init__(self, run: Trajectory, leaks: Leaks, found: Soundness) -> None:
+        self._run = run
+        self._leaks = leaks
+        self._found = found
+        self._triggered: set[str] = set()
+        self._expired: set[str] = set()
+        self.outcomes: list[tuple[int, str | None]] = []
+        """The status and label of every mutated move, in order."""
+
+    def check(self) -> None:
+        self._run.whole.conclude(self._run.outputs)
+        for index, handling in enumerate(self._run.whole.handlings):
+            for demand in handling.ledger.demands:
+                if demand.sent is not None:
+                    self._change_value(index, demand, demand.sent)
+                if isinstance(demand.rule, Embargo):
+                    self._send_early(index, demand.rule)
+                elif isinstance(demand.rule, Steps):
+                    self._skip_steps(index, demand.rule)
+                elif demand.term is not None:
+                    self._send_late(index, demand)
+        for rule in self._run.whole.task.rules:
+            self._account_for(rule)
+
+    def _change_value(self, index: int, demand: Demand, sent: Sent) -> None:
+        move, key = self._run.moves[index], (sent.place, sent.name)
+        alike = [
+            d
+            for d in self._run.whole.handlings[index].ledger.demands
+            if d.sent and d.sent.value == sent.value
+        ]
+        for change in _changes(sent, alike):
+            rerun = self._run.after(index)
+            handling = self._note(move, rerun.make(move, {key: change.value}), str(change.value))
+            what = f"{move} with {sent.name} {change.how}"
+            if change.value is None and all(d.subject != demand.subject for d in handling.ledger.demands):
+                # Without it the request means something else, such as "the first page".
+                rerun.play(self._run.moves[index + 1 :])
+                self._expect(not rerun.conclude(self._run.outputs).strict, f"{what} still passes strictly.")
+            else:
+                self._expect_label(what, handling, change.labels)
+
+    def _send_late(self, index: int, demand: Demand) -> None:
+        assert demand.term is not None
+        position = self._run.whole.task.terms.index(demand.term)
+        rerun, move = self._run.after(index), self._run.moves[index]
+        terms = rerun.task.terms
+        if (
+            position >= len(terms)
+            or (until := terms[position].until) is None
+            or until >= rerun.instance.time_limit
+        ):
+            return
+        # Other deadlines are lifted, as if renewed, so that they don't hide this one.
+        for other in terms:
+            if other is not terms[position] and other.until is not None and other.kind != "embargo":
+                other.until += YEAR
+        handling = self._note(move, rerun.make(move.to(instant(until + 0.000001))))
+        self._expect_label(
+            f"{move} after its {demand.subject} expired", handling, {demand.answer("expired").label}
+        )
+        if handling.violation and handling.violation.cause is Cause.EXPIRED:
+            self._expired.add(handling.violation.subject)
+
+    def _send_early(self, index: int, embargo: Embargo) -> None:
+        """Bring the move forward to the last point at which the embargo was running."""
+        move, subject = self._run.moves[index], embargo.subject
+        for rerun in map(self._run.after, range(index, -1, -1)):
+            if any(isinstance(r, Embargo) and r.subject == subject and r.running for r in rerun.task.rules):
+                break
+        else:
+            return
+        handling = self._note(move, rerun.make(move.to(rerun.task.now)))
+        if not (handling.violation or handling.served):  # That one announced the wait.
+            handling = self._note(move, rerun.make(move.to(rerun.task.now)))
+        if any(demand.subject == subject for demand in handling.ledger.demands):
+            self._expect_label(f"{move} before its {subject} was over", handling, {embargo.answer.label})
+
+    def _skip_steps(self, index: int, steps: Steps) -> None:
+        rerun, move = self._run.after(index), self._run.moves[index]
+        position = self._run.whole.task.rules.index(steps)
+        for rule in rerun.task.rules[position : position + 1]:
+            assert isinstance(rule, Steps)
+            rule.reset()
+            handling = self._note(move, rerun.make(move))
+            self._expect(handling.violation, f"{move} is served although the steps before it were skipped.")
+
+    def _note(self, move: Move, handling: Handling, sent: str = "") -> Handling:
+        self._leaks.inspect(move, handling, sent)
+        response, violation = handling.response, handling.violation
+        self.outcomes.append((response.status if response else 0, violation.label if violation else None))
+        if violation:
+            self._triggered.add(violation.subject)
+        return handling
+
+    def _account_for(self, rule: Rule) -> None:
+        if rule.exemption:
+            self._found.exemptions[rule.subject] = rule.exemption
+            return
+        advice = "Require it in a handler, or give a reason with .exempt(...)."
+        if rule.subject not in self._triggered:
+            self._expect(False, f"Nothing can trigger the rule {rule.subject}. {advice}")
+        elif any(term.rule is rule and term.until and term.kind != "embargo" for term in rule.world.terms):
+            message = f"Nothing can make {rule.subject} expire within the episode's time limit. {advice}"
+            self._expect(rule.subject in self._expired, message)
+
+    def _expect_label(
+        self, what: str, handling: Handling, labels: frozenset[Label | None] | set[Label | None]
+    ) -> None:
+        got = handling.violation and handling.violation.label
+        outcome = f"is labelled {got}" if got else "is not refused as a violation"
+        wanted = " or ".join(sorted(map(str, labels)))
+        self._expect(got in labels, f"{what} {outcome}; expected {wanted}.")
+
+    def _expect(self, holds: object, otherwise: str) -> None:
+        self._found.expect(Aspect.MUTATIONS, holds, otherwise)
+
+
+def _changes(sent: Sent, demands: list[Demand]) -> Iterator[Change]:
+    """`demands` are all that the handler makes of this value; any of them may be the one to refuse."""
+
+    def labels(diagnosis: set[Label]) -> frozenset[Label | None]:
+        return frozenset(
+            label for d in demands for label in (diagnosis if d.diagnosed else {d.answer("wrong").label})
+        )
+
+    value = sent.value
+    if sent.place is Place.TARGET:
+        yield Change("stripped of its query", value.partition("?")[0], labels({Label.TRUNCATED}))
+    elif sent.place is not Place.PATH:
+        yield Change("dropped", None, frozenset(demand.answer("absent").label for demand in demands))
+    if not isinstance(value, str) or len(value) < _RECOGNISABLE:
+        yield Change("changed", damaged(value), labels({Label.MUTATED_TOKEN, Label.WRONG_VALUE}))
+        return
+    yield Change("changed in one character", damaged(value), labels({Label.MUTATED_TOKEN}))
+    yield Change("cut short", value[: -len(value) // 8], labels({Label.TRUNCATED}))
+    if sent.place is not Place.TARGET:
+        yield Change("replaced by another value", "Zq" * (len(value) // 2), labels({Label.WRONG_VALUE}))
+
+
+def damaged(value: Any) -> Any:
+    """A JSON value of the same type, changed a little."""
+    if isinstance(value, str):
+        at = len(value) * 3 // 4
+        return value[:at] + ("y" if value[at : at + 1].lower() == "x" else "x") + value[at + 1 :]
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, list):
+        return [damaged(value[0]), *value[1:]] if value else [None]
+    if isinstance(value, dict):
+        return value | {key: damaged(value[key]) for key in list(value)[:1] or ()} if value else {"x": None}
+    return 1 if value is None else value + 1

@@ -1,0 +1,107 @@
+"""A reference run, played again in-process with changes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from contractbench.contracts.clock import Site
+from contractbench.contracts.log import CallEvent, RequestEvent
+from contractbench.contracts.response import Json
+from contractbench.contracts.sent import Tampering
+from contractbench.contracts.service import Handling
+from contractbench.contracts.wire import WireRequest
+from contractbench.episode.instance import Instance
+from contractbench.episode.replay import wire_request
+from contractbench.episode.result import Result
+from contractbench.packs import TaskInfo
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    tool: str
+    arguments: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A request or a tool call, and when it is made."""
+
+    at: float
+    action: WireRequest | Call
+
+    @classmethod
+    def of(cls, event: RequestEvent | CallEvent) -> "Move":
+        action = wire_request(event) if isinstance(event, RequestEvent) else Call(event.tool, event.arguments)
+        return cls(event.at, action)
+
+    def __str__(self) -> str:
+        if isinstance(self.action, Call):
+            return f"the call of {self.action.tool}"
+        return ascii(f"{self.action.method} {self.action.target.partition('?')[0][:60]}")[1:-1]
+
+    def to(self, at: float) -> "Move":
+        return replace(self, at=at)
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """All that an agent did to one instance."""
+
+    info: TaskInfo
+    seed: int
+    dials: Mapping[str, object]
+    site: Site
+    moves: tuple[Move, ...]
+    outputs: Mapping[str, bytes]
+
+    @classmethod
+    def of(cls, info: TaskInfo, result: Result) -> "Trajectory":
+        moves = tuple(
+            Move.of(event) for event in result.events if isinstance(event, RequestEvent | CallEvent)
+        )
+        return cls(info, result.seed, result.dials, result.site, moves, result.outputs)
+
+    def after(self, count: int) -> "Rerun":
+        """A fresh instance that has had the first `count` moves."""
+        rerun = Rerun(Instance(self.info, self.seed, self.info.resolve_dials(self.dials), self.site))
+        rerun.play(self.moves[:count])
+        return rerun
+
+    @cached_property
+    def whole(self) -> "Rerun":
+        return self.after(len(self.moves))
+
+
+class Rerun:
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+        self.task = instance.task
+        self.handlings: list[Handling] = []
+
+    def play(self, moves: Iterable[Move]) -> None:
+        """Make moves without waiting for slow ones, as a log has them."""
+        for move in moves:
+            self._start(move, None)
+
+    def make(self, move: Move, tampering: Tampering | None = None) -> Handling:
+        """Make a move and wait for its answer."""
+        self.instance.service.advance(self._start(move, tampering))
+        return self.handlings[-1]
+
+    def conclude(self, outputs: Mapping[str, bytes]) -> Result:
+        service = self.instance.service
+        return self.instance.conclude(
+            outputs, max([self.task.now, *(event.done for event in service.events())])
+        )
+
+    def _start(self, move: Move, tampering: Tampering | None) -> float:
+        """Returns when the handler will have ended."""
+        service, at = self.instance.service, max(move.at, self.task.now)
+        if isinstance(move.action, Call):
+            self.handlings.append(
+                service.call(move.action.tool, move.action.arguments, at, tampering).handling
+            )
+            return at
+        flight = service.receive(move.action, at, tampering)
+        self.handlings.append(flight.handling)
+        return at if flight.handling.response else flight.due

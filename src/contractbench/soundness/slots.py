@@ -1,0 +1,83 @@
+"""The named values in a move, and the same move with one of them replaced on the wire."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from contractbench.contracts.request import decode_pairs
+from contractbench.contracts.response import parse_json
+from contractbench.contracts.wire import WireRequest
+from contractbench.soundness.rerun import Call, Move
+
+_TRANSPORT = {"host", "content-length", "connection", "accept-encoding", "user-agent", "referer", "origin"}
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    name: str
+    value: Any
+    holding: Callable[[Any], Move]
+    """The move with another value here."""
+
+
+def slots(move: Move) -> Iterator[Slot]:
+    for name, value, change in _slots(move.action):
+        yield Slot(name, value, partial(_changed, move, change))
+
+
+def _changed(move: Move, change: Callable[[Any], WireRequest | Call], value: Any) -> Move:
+    return replace(move, action=change(value))
+
+
+def _slots(action: WireRequest | Call) -> Iterator[tuple[str, Any, Callable[[Any], WireRequest | Call]]]:
+    if isinstance(action, Call):
+        for name, value in action.arguments.items():
+            yield f"argument {name}", value, partial(_with_argument, action, name)
+        return
+    for name, value in action.headers:
+        if name.lower() not in _TRANSPORT:
+            yield f"header {name}", value, partial(_with_header, action, name)
+    for name, value in decode_pairs(action.target.partition("?")[2], keep_plus=True):
+        yield f"parameter {name}", value, partial(_with_parameter, action, name)
+    if isinstance(body := parse_json(action.body), dict):
+        for name, value in body.items():
+            yield f"field {name}", value, partial(_with_field, action, name)
+    elif any("x-www-form-urlencoded" in value for _, value in action.headers):
+        for name, value in decode_pairs(action.body.decode("latin-1")):
+            yield f"field {name}", value, partial(_with_form_field, action, name)
+
+
+def _with_argument(call: Call, name: str, value: Any) -> Call:
+    return replace(call, arguments=call.arguments | {name: value})
+
+
+def _with_header(request: WireRequest, name: str, value: Any) -> WireRequest:
+    text = wire_text(value).decode("latin-1")
+    return replace(
+        request, headers=tuple((key, text if key == name else old) for key, old in request.headers)
+    )
+
+
+def _with_parameter(request: WireRequest, name: str, value: Any) -> WireRequest:
+    path, _, query = request.target.partition("?")
+    return replace(request, target=f"{path}?{_replace_pair(query, name, value)}")
+
+
+def _with_field(request: WireRequest, name: str, value: Any) -> WireRequest:
+    return replace(request, body=json.dumps(parse_json(request.body) | {name: value}).encode())
+
+
+def _with_form_field(request: WireRequest, name: str, value: Any) -> WireRequest:
+    return replace(request, body=_replace_pair(request.body.decode("latin-1"), name, value).encode("latin-1"))
+
+
+def _replace_pair(encoded: str, name: str, value: Any) -> str:
+    new = f"{quote(name)}={quote(wire_text(value), safe='')}"
+    return "&".join(new if decode_pairs(pair)[0][0] == name else pair for pair in encoded.split("&") if pair)
+
+
+def wire_text(value: Any) -> bytes:
+    return (value if isinstance(value, str) else json.dumps(value)).encode(errors="surrogatepass")
