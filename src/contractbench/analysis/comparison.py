@@ -37,7 +37,7 @@ class TaskChange:
 
 
 def select_group(groups: Sequence[Group], source: str, agent: str | None, pack: str | None) -> Group:
-    """The one group that `source` means. An agent is given by its name, its model or its configuration key."""
+    """The one group that `source` means. `agent` is a name, a model or a configuration key."""
     if pack is not None:
         packs = {group.setup.pack for group in groups}
         if not (groups := [group for group in groups if group.setup.pack == pack]):
@@ -130,9 +130,9 @@ class Comparison:
         for side, group in (("A", self.a), ("B", self.b)):
             if left_out := group.tally.episodes - self.pairs:
                 errors = f", of which {group.tally.errors} errored" if group.tally.errors else ""
-                yield f"Left out for want of a scored partner: {count(left_out, 'episode')} of {side}{errors}."
+                yield f"Left out, with no scored partner: {count(left_out, 'episode')} of {side}{errors}."
         if self.unmatched:
-            yield f"Paired by task alone, since their seeds differ or are unknown: {count(self.unmatched, 'pair')}."
+            yield f"Paired by task, as seeds differ or are unknown: {count(self.unmatched, 'pair')}."
         ours, theirs = self.a.setup.configuration, self.b.setup.configuration
         if ours and theirs:
             for name, (x, y) in sorted(ours.differences(theirs).items()):

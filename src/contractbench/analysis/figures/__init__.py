@@ -31,7 +31,7 @@ FIGURES = {
 
 
 def write_figures(boards: Iterable[Board], folder: Path) -> list[Path]:
-    """Write each figure that a board has the data for, as `<pack>-<version>-<figure>.pdf`, `.svg` and `.png`."""
+    """Write each figure that there is data for, as `<pack>-<version>-<figure>.pdf`, `.svg` and `.png`."""
     folder.mkdir(parents=True, exist_ok=True)
     written = []
     stems: set[str] = set()

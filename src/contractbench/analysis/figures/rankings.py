@@ -39,11 +39,11 @@ def heat_map(board: Board) -> Figure:
     widest = max(len(fraction(each)) for row in tallies for each in row)
     width = max(0.45, 0.075 * widest + 0.1) * len(board.groups)
     figure, axes = canvas(board, "Passes out of runs", width, 0.21 * len(board.tasks))
-    # Cividis keeps its order in grey and under colour blindness.
-    shades = colormaps["cividis_r"].with_extremes(bad=PAPER)
-    axes.pcolormesh(rates, cmap=shades, vmin=0, vmax=1, edgecolors=PAPER, linewidth=0.8)
+    # One hue keeps its order in grey and under colour blindness.
+    shades = colormaps["Blues"].with_extremes(bad=PAPER)
+    axes.pcolormesh(rates, cmap=shades, vmin=-0.1, vmax=1.1, edgecolors=PAPER, linewidth=0.8)
     for (row, column), value in np.ndenumerate(rates):
-        colour = "white" if value > 0.45 else INK
+        colour = "white" if value > 0.6 else INK
         text = fraction(tallies[row][column])
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", fontsize=7, color=colour)
     axes.set_yticks(np.arange(len(board.tasks)) + 0.5, [caption(task) for task in board.tasks], fontsize=8)

@@ -63,7 +63,8 @@ def verdict(comparison: Comparison) -> str:
         case Finding.SAME:
             return "No difference seen: A and B passed the same episodes."
         case Finding.UNCLEAR if runs := comparison.runs_to_settle:
-            return f"Unclear. If the true difference is {size}, about {runs} runs a task (--k {runs}) would show it."
+            advice = f"about {runs} runs a task (--k {runs}) would show it"
+            return f"Unclear. If the true difference is {size}, {advice}."
         case Finding.UNCLEAR:
             return "Unclear. Gains and losses cancel, so more runs would only narrow the interval."
 

@@ -18,6 +18,7 @@ from contractbench.analysis.table import (
     span,
 )
 from contractbench.analysis.tally import Tally
+from contractbench.contracts.clock import ClockKind
 
 _SCORES = ("Episodes", "Errors", "Pass", "Partial", "Fail", "Mean reward", "Pass rate", "95% interval")
 
@@ -42,13 +43,13 @@ def _leaderboard_notes(board: Board) -> Iterator[str]:
         yield f"These are variant results ({', '.join(board.conditions)}), not comparable with standard ones."
     if any(group.gaps for group in board.groups):
         yield (
-            f"{INCOMPLETE} Incomplete: run the same command again to finish. Where there are errors, the pass "
+            f"{INCOMPLETE} Incomplete: run the same command again to finish. With errors, the pass "
             "rate is given as bounds, from all of them failing to all of them passing."
         )
     for group in board.groups:
-        if inexact := sum(not each.clock_exact for each in group.tally.outcomes):
-            if group.setup.configuration and group.setup.configuration.clock == "virtual":
-                yield f"{group.name}: the clock followed real time in {count(inexact, 'episode')}."
+        inexact = sum(not each.clock_exact for each in group.tally.outcomes)
+        if inexact and group.setup.configuration and group.setup.configuration.clock is ClockKind.VIRTUAL:
+            yield f"{group.name}: the clock followed real time in {count(inexact, 'episode')}."
 
 
 def group_row(board: Board, group: Group) -> Row:
