@@ -245,7 +245,7 @@ class Anthropic:
     overflow = "prompt is too long: 200251 tokens > 200000 maximum"
 
     def key(self, headers):
-        return headers.get("x-api-key")
+        return headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
 
     def error(self, fault):
         kinds = {

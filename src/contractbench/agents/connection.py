@@ -7,6 +7,7 @@ from contextvars import ContextVar
 
 import httpx2
 from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import DeprecatedModelWarning
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestParameters
 
@@ -15,7 +16,7 @@ from contractbench.agents.endpoint import Endpoint
 from contractbench.agents.faults import judge
 from contractbench.agents.interface import AgentOptions
 from contractbench.agents.retries import Retrier
-from contractbench.agents.sdks import build_model, build_settings
+from contractbench.agents.sdks import build_model, build_settings, find_deprecation
 from contractbench.episode.trace import Trace
 from contractbench.errors import UsageError
 
@@ -34,7 +35,10 @@ class Connection:
         )
         self._model = build_model(endpoint, key, self._http)
         self._settings = build_settings(endpoint, self._model, options)
-        warnings.filterwarnings("ignore", "Sampling parameters", module="pydantic_ai")
+        self._deprecation = find_deprecation(self._model)
+        # Both are said in our own words, when they matter.
+        warnings.filterwarnings("ignore", category=DeprecatedModelWarning)
+        warnings.filterwarnings("ignore", "Sampling parameters")
 
     async def request(
         self, history: Sequence[ModelMessage], tools: ModelRequestParameters, trace: Trace
@@ -52,11 +56,7 @@ class Connection:
         except Exception as error:  # An SDK that is given a body of the wrong shape raises anything.
             if trace.settings_sent:
                 self._require_settings(trace)
-            provider = self._model.provider
-            profile = provider.model_profile(self.endpoint.model) if provider else None
-            raise judge(
-                error, self.endpoint, self.options, profile.get("deprecation") if profile else None
-            ) from None
+            raise judge(error, self.endpoint, self.options, self._deprecation) from None
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -124,8 +124,8 @@ class Conversation:
             return text_format.read(text, [tool.name for tool in self._episode.tools], call_id, at_limit)
         ends_in_call = bool(calls) and isinstance(response.parts[-1], ToolCallPart)
         if _is_malformed_call(response) and not calls:
-            # Gemini keeps a call that it can't parse, and passes on at most its text.
-            raw = _detail(response, "finish_message") or "Malformed function call"
+            # Gemini withholds a call that it can't parse, so its verdict stands in for the arguments.
+            raw = _detail(response, "finish_reason")
             calls, ends_in_call = [Call(call_id, self._episode.tools[0].name, raw)], True
             at_limit = limit is not None and response.usage.output_tokens >= limit
         if at_limit and ends_in_call:

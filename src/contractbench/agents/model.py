@@ -51,8 +51,10 @@ class ModelAgent:
             for call in reply.calls:
                 if episode.timed_out:
                     break
-                run = episode.refuse_cut_off if call.cut_off else episode.call
-                conversation.answer(call, await run(call.tool, call.arguments))
+                if call.cut_off:
+                    conversation.answer(call, await episode.refuse_cut_off(call.tool, call.raw))
+                else:
+                    conversation.answer(call, await episode.call(call.tool, call.arguments))
             if episode.timed_out:
                 return StopReason.TIMEOUT
 

@@ -1,19 +1,22 @@
 """Setting up the provider library for an endpoint. Only the SDK that it needs is imported."""
 
+import logging
+from datetime import date
 from typing import Any, cast
 
 import httpx2
 from pydantic_ai.models import Model
-from pydantic_ai.profiles import ModelProfile
+from pydantic_ai.profiles import ModelDeprecation, ModelProfile, merge_profile
 from pydantic_ai.settings import ModelSettings
 
 from contractbench.agents.endpoint import Endpoint
 from contractbench.agents.interface import AgentOptions
 from contractbench.agents.providers import Wire
 
-# The library would put invisible joiners into text that looks like a chat template's tokens, and warn of
-# a retirement on every request. Text must arrive unchanged here, and a refusal explains a retirement.
-_PROFILE = ModelProfile(may_tokenize_special_tokens_in_content=False, deprecation=None)
+_log = logging.getLogger(__name__)
+
+# The library would put invisible joiners into text that looks like a chat template's tokens.
+_PROFILE = ModelProfile(may_tokenize_special_tokens_in_content=False)
 
 ANTHROPIC_OUTPUT_LIMIT = 64_000
 """Anthropic requires a limit. A signed URL of 11,750 characters needs some 10,000 tokens, after reasoning."""
@@ -50,6 +53,16 @@ def build_settings(endpoint: Endpoint, model: Model, options: AgentOptions) -> M
         else:
             settings["thinking"] = False if effort == "none" else effort
     return cast(ModelSettings, settings)
+
+
+def find_deprecation(model: Model) -> ModelDeprecation | None:
+    """The provider's plan to retire the model. Warns if another model already answers in its name."""
+    plan = model.profile.get("deprecation")
+    if plan and plan.rerouted_to and (plan.retirement_date or date.min) <= date.today():
+        _log.warning(
+            "%s is retired, and its provider answers with %s instead.", model.model_name, plan.rerouted_to
+        )
+    return plan
 
 
 def _anthropic(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
@@ -94,6 +107,6 @@ def _openai(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
             endpoint.model, provider=OpenRouterProvider(openai_client=client), profile=_PROFILE
         )
     # Several compatible servers ignore `max_completion_tokens` without a word; all read `max_tokens`.
-    profile = OpenAIModelProfile(**_PROFILE, openai_chat_supports_max_completion_tokens=False)
+    profile = merge_profile(_PROFILE, OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False))
     provider = OpenAICompatibleProvider(endpoint.provider.name, openai_client=client)
     return OpenAIChatModel(endpoint.model, provider=provider, profile=profile)

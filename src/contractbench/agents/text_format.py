@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from contractbench.episode.playing import AsyncEpisode
 
 _SHELLS = {"bash", "sh", "shell", "zsh"}
-_OPENING = re.compile(
-    r"(?P<before>[^`~]*)(?P<fence>`{3,}|~{3,}(?=[\w\s]*$))[ \t]*(?P<tag>[\w.:-]*)(?P<rest>.*)"
-)
+_OPENING = re.compile(r"(?P<before>.*?)(?P<fence>`{3,}|(?<!\S)~{3,})[ \t]*(?P<tag>[\w.:-]*)(?P<rest>.*)")
 _HEREDOC = re.compile(r"(?<!<)<<-?[ \t]*\\?['\"]?([A-Za-z_]\w*)")
 
 
@@ -34,7 +32,7 @@ def describe(episode: "AsyncEpisode") -> str:
     for tool in episode.tools:
         if tool.name == "bash":
             paragraphs.append(
-                f"{tool.description} To run a command, write it in a fenced bash block:"
+                f"{tool.description}\nTo run a command, write it in a fenced bash block:"
                 "\n\n```bash\necho hello\n```"
             )
     if others := [tool for tool in episode.tools if tool.name != "bash"]:

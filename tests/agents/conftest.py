@@ -1,0 +1,23 @@
+import os
+
+import pytest
+
+from contractbench.agents import retries
+from contractbench.agents.aliases import FILE_VARIABLE
+from contractbench.agents.providers import PROVIDERS
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    """No key, address, `.env` or alias of the developer's, and no change that outlives the test."""
+    before = os.environ.copy()
+    for provider in PROVIDERS.values():
+        for variable in (*provider.key_variables, provider.url_variable):
+            os.environ.pop(variable, None)
+    (tmp_path / "models.toml").touch()
+    os.environ[FILE_VARIABLE] = str(tmp_path / "models.toml")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)
+    yield
+    os.environ.clear()
+    os.environ.update(before)

@@ -1,0 +1,155 @@
+"""A provider's fault is retried, recorded as an error or stops the run. It is never the model's failure."""
+
+import asyncio
+import socket
+import traceback
+
+import pytest
+
+from contractbench.agents import AgentOptions, resolve_agent
+from contractbench.episode.opening import open_episode_async
+from contractbench.episode.result import StopReason
+from contractbench.episode.trace import Trace
+from contractbench.errors import HarnessError, UsageError
+from tests.support.model_play import ANTHROPIC, CHAT, GEMINI, KEY, OPENROUTER, RESPONSES, WIRES, play
+from tests.support.provider_script import PASSING_FAULTS, Fault, Reply, after, bash, replies
+from tests.support.provider_wires import Anthropic, Chat, Gemini, Responses
+
+
+@pytest.fixture(scope="module")
+def undisturbed():
+    return play(CHAT, replies("echo one"))
+
+
+@pytest.mark.parametrize("spec", [*WIRES, OPENROUTER])
+def test_faults_that_pass_are_retried_and_move_no_clock(spec, undisturbed):
+    played = play(spec, after(PASSING_FAULTS, replies("echo one")))
+
+    assert played.result.elapsed == undisturbed.result.elapsed
+    assert (played.trace.turns, played.trace.tokens) == (2, undisturbed.trace.tokens)
+    # One note for each extra request shows that no SDK retried underneath.
+    assert len(played.requests) - 2 == len(played.trace.notes) == len(PASSING_FAULTS)
+
+
+@pytest.mark.parametrize("spec", WIRES)
+def test_a_retry_after_beyond_the_time_allowed_is_an_error_at_once(spec):
+    played = play(spec, lambda _: Fault(429, retry_after=3600), fails=HarnessError)
+
+    assert "3600 s" in str(played.error)
+    assert len(played.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (Fault(429, "Slow down."), "HTTP 429: Slow down."),
+        (Fault(503, "Try later."), "HTTP 503: Try later."),
+        (
+            Fault(200, body={"object": "chat.completion", "id": "1", "model": "m", "choices": []}),
+            "no choices",
+        ),
+        (Fault(200, body=b"<html>Sign in</html>"), "unusable answer"),
+        (Fault(drop=True), "connection"),
+    ],
+)
+def test_a_fault_that_lasts_is_an_error_with_its_cause(fault, cause):
+    played = play(CHAT, replies("true", fault), provider_retries=2, fails=HarnessError)
+
+    assert cause in str(played.error)
+    assert len(played.requests) == 1 + 3
+    assert played.trace.tokens.input == 1000
+
+
+@pytest.mark.parametrize("spec", WIRES)
+def test_a_hang_is_an_error_and_is_not_paid_for_twice(spec):
+    played = play(spec, lambda _: Fault(hang=True), provider_timeout=0.3, fails=HarnessError)
+
+    assert "no reply within 0.3 s" in str(played.error)
+    assert len(played.requests) <= 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "variable"),
+    [(CHAT, "VLLM"), (RESPONSES, "OPENAI"), (ANTHROPIC, "ANTHROPIC"), (GEMINI, "GOOGLE")],
+)
+def test_a_wrong_key_stops_the_run_and_is_not_repeated_even_when_echoed(spec, variable):
+    played = play(spec, replies(), server={"key": "another"}, fails=UsageError)
+
+    assert f"Check the key in {variable}_API_KEY" in str(played.error)
+    assert KEY not in "".join(traceback.format_exception(played.error))
+
+
+def test_a_key_echoed_in_a_reply_or_a_passing_fault_reaches_neither_trace_nor_sandbox():
+    script = after([Fault(500, f"Bad header {KEY}")], replies(bash(f"echo {KEY}", text=KEY)))
+
+    played = play(CHAT, script)
+
+    assert played.shown[0].strip() == "[VLLM_API_KEY]"
+    assert KEY not in played.trace.model_dump_json() + repr(played.result.events)
+
+
+@pytest.mark.parametrize(
+    ("spec", "fault", "advice"),
+    [
+        (OPENROUTER, Fault(402, "Insufficient credits"), "OPENROUTER_API_KEY is out of credit"),
+        (RESPONSES, Fault(429, "Quota exceeded", "insufficient_quota"), "OPENAI_API_KEY is out of credit"),
+        (ANTHROPIC, Fault(400, "Your credit balance is too low"), "ANTHROPIC_API_KEY is out of credit"),
+        *[(spec, Fault(404, "Not found"), f"does not serve {spec.partition('/')[2]!r}") for spec in WIRES],
+        (OPENROUTER, Fault(400, "x is not a valid model ID"), "does not serve"),
+        ("claude-3.5-sonnet", Fault(404), "retired on 2025-10-28. Its successor is anthropic/claude-"),
+        ("google/gemini-1.5-pro", Fault(404), "retired on 2025-09-29"),
+        ("ollama/gemma", Fault(400, "gemma does not support tools"), "--tool-format text"),
+    ],
+)
+def test_a_refusal_that_every_episode_would_meet_stops_the_run(spec, fault, advice):
+    played = play(spec, lambda _: fault, fails=UsageError)
+
+    assert advice in str(played.error)
+    assert len(played.requests) == 1
+
+
+def test_a_server_that_was_never_up_stops_the_run():
+    async def run(agent):
+        async with open_episode_async("scheduled-maintenance", seed=7, sandbox="local") as episode:
+            await agent.play(episode, Trace())
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}/v1"
+        agent = resolve_agent(CHAT, AgentOptions(base_url=f"http://me:secret@{address}"))
+        with pytest.raises(UsageError, match=f"connection to http://{address} failed"):
+            asyncio.run(run(agent))
+
+
+@pytest.mark.parametrize("spec", WIRES)
+def test_an_unchanged_400_is_never_repeated(spec):
+    played = play(spec, lambda _: Fault(400, "Something odd."), fails=HarnessError)
+
+    assert "Something odd." in str(played.error)
+    assert len(played.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (CHAT, Chat.overflow),
+        (CHAT, "request (4476 tokens) exceeds the available context size (4096 tokens)"),
+        (CHAT, "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8193"),
+        (RESPONSES, Responses.overflow),
+        (ANTHROPIC, Anthropic.overflow),
+        (GEMINI, Gemini.overflow),
+    ],
+)
+def test_context_overflow_is_tried_once_and_scored_on_what_was_done(spec, message):
+    played = play(spec, replies("echo one", Fault(400, message)), max_tokens=2000)
+
+    assert (played.result.stop_reason, len(played.requests)) == (StopReason.CONTEXT_OVERFLOW, 2)
+    assert message in played.trace.notes[0]
+
+
+def test_a_reply_that_the_provider_broke_off_is_retried_and_its_tokens_are_counted():
+    body = {"candidates": [{"finishReason": "MALFORMED_RESPONSE"}], "usageMetadata": {"promptTokenCount": 7}}
+
+    played = play(GEMINI, after([Fault(200, body=body)], replies(Reply("Done."))))
+
+    assert (played.trace.turns, played.trace.tokens.input) == (1, 1007)
