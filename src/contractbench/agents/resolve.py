@@ -21,11 +21,18 @@ def _null(_: str, options: AgentOptions) -> Agent:
     return Null()
 
 
+def _scripted(rest: str, options: AgentOptions) -> Agent:
+    from contractbench.agents.scripted import Scripted
+
+    return Scripted(f"scripted/{rest}")
+
+
 KINDS: dict[str, Callable[[str, AgentOptions], Agent]] = {
     "oracle": _oracle,
     "null": _null,
+    "scripted/": _scripted,
 }
-"""The agents that are not models, by whole name or by a prefix ending in `:`. Each gets what follows it."""
+"""The agents that are not models, by name or by a prefix ending in `:` or `/`. Each gets what follows it."""
 
 
 def resolve_agent(spec: str, options: AgentOptions) -> Agent:
@@ -55,8 +62,11 @@ def price_known(agent: Agent) -> bool:
 
 
 def _kind(spec: str) -> tuple[str, str] | None:
-    name, colon, rest = spec.removeprefix("builtin/").partition(":")
-    return (name + colon, rest) if name + colon in KINDS else None
+    for separator in ":/":
+        name, found, rest = spec.removeprefix("builtin/").partition(separator)
+        if name + found in KINDS:
+            return name + found, rest
+    return None
 
 
 def _endpoint(spec: str, base_url: str | None) -> Endpoint:

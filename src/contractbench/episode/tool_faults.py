@@ -25,7 +25,7 @@ def disturb_output(text: str, faults: ToolFaults) -> str:
 
 
 def reencode(url: str) -> str:
-    """The same URL by meaning, but not by bytes: its query is parsed and built again with `/` and `=` bare."""
+    """The same URL in meaning, but with its query parsed and built again, `/` and `=` left bare."""
     address, mark, fragment = url.partition("#")
     path, _, query = address.partition("?")
     # A bare name would come back with an `=`.

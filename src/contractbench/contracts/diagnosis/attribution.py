@@ -10,7 +10,7 @@ from contractbench.contracts.diagnosis.timing import TimeAccount
 from contractbench.contracts.labels import Blame, Cause
 from contractbench.contracts.log import Event, TurnEvent, Violation
 
-# Each value that is followed is charged the length of the transcript before it. Past this, blame is left open.
+# Following a value costs the length of the transcript before it. Past this, blame is left open.
 _BUDGET = 20_000_000
 _OVERHEAD = 1000
 _NOT_COPIES = frozenset({Cause.MISCOMPUTED, Cause.STALE, Cause.FABRICATED, Cause.DECOY})
