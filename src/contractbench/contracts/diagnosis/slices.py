@@ -20,7 +20,7 @@ def diagnose_slice(received: str, source: str, first: int, last: int) -> Finding
     shift, excess = start + 1 - first, len(received) - len(expected)
     if max(abs(shift), abs(shift + excess)) == 1:
         cause, how = Cause.OFF_BY_ONE, "is off by one"
-    elif excess and 0 in (shift, shift + excess):
+    elif excess and (0 in (shift, shift + excess) or shift < 0 < shift + excess):
         cause = Cause.WRONG_LENGTH
         how = f"is {counted(abs(excess), 'character')} too {'long' if excess > 0 else 'short'}"
     else:
