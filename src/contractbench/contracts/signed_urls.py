@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 from contractbench.contracts.artifacts import Issued
 from contractbench.contracts.refusals import Refusals, Refuse
 from contractbench.contracts.request import Request
+from contractbench.contracts.seeds import Draw
 from contractbench.contracts.world import Rule, World
 
 _TRUNCATION_MARK = 0.75
@@ -28,13 +29,26 @@ class SignedUrls(Rule):
     def issue(self, resource: str = "file_0", *, ttl: float | None = None) -> Issued[str]:
         draw = self.world.draw("signed url", self.subject, len(self.issued))
         url = Issued(self, "", resource, self.ttl if ttl is None else ttl, whole_seconds=True)
-        nonce, payload = draw.hex(16), quote(draw.base64(self.payload_bytes), safe="")
-        path = f"/api/resource/{quote(resource, safe='')}"
-        message = f"{path}?expires={url.expires_at}&nonce={nonce}&payload={payload}"
-        url.value = f"{self.world.site.base_url}{message}&sig={self._sign(message)}"
+        message = _message(draw, resource, url.expires_at, self.payload_bytes)
+        url.value = self._url(message)
         self.issued.append(url)
         self._by_message[message] = url
         return url
+
+    def relic(self, resource: str, *, expired_for: int, payload_bytes: int) -> str:
+        """A well-signed URL that ran out long ago. It never held, so it has no lifetime in the log."""
+        draw = self.world.draw("relic", self.subject, resource)
+        return self._url(_message(draw, resource, self.world.unix() - expired_for, payload_bytes))
+
+    @property
+    def targets(self) -> list[str]:
+        """The path and query of each issued URL."""
+        return [url.value.removeprefix(self.world.site.base_url) for url in self.issued]
+
+    @property
+    def usual_length(self) -> int:
+        """About how many characters a URL has; the exact figure depends on its escapes."""
+        return round(140 + self.payload_bytes * 17 // 12, -1)
 
     def find(self, request: Request) -> Issued[str] | None:
         """The URL that the request was made with, if its signature holds."""
@@ -48,16 +62,25 @@ class SignedUrls(Rule):
         demand = self.world.demand(self.subject, {}, rule=self, sent=request.target, diagnosed=True)
         url = self.find(request)
         if url is None:
-            targets = [each.value.removeprefix(self.world.site.base_url) for each in self.issued]
+            targets = self.targets
             reason = _reason(request.raw_query, [target.partition("?")[2] for target in targets])
             demand.layers += (Refusals(wrong=Refuse(error="invalid_signature", detail=reason)),)
             raise request.target.mismatch(demand, targets)
         url.require_live(demand, "The URL")
         return url
 
+    def _url(self, message: str) -> str:
+        return f"{self.world.site.base_url}{message}&sig={self._sign(message)}"
+
     def _sign(self, message: str) -> str:
         digest = hmac.digest(self._key, message.encode(), "sha256")
         return base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
+
+
+def _message(draw: Draw, resource: str, expires: int, payload_bytes: int) -> str:
+    """What is signed. However short, the payload holds escapes, so that re-encoding it always shows."""
+    nonce, payload = draw.hex(16), quote(draw.awkward_base64(payload_bytes), safe="")
+    return f"/api/resource/{quote(resource, safe='')}?expires={expires}&nonce={nonce}&payload={payload}"
 
 
 def _split(query: str) -> tuple[str, list[str]]:
