@@ -102,7 +102,7 @@ def test_a_cell_opens_its_failed_run_with_timeline_difference_and_conversation(p
     dialog = open_cell(page, "p/sloppy", "download")
     expect(dialog.locator("[aria-current=true]")).to_have_text("✕ Run 1")
 
-    lane = dialog.locator(".lane", has_text="from 2 s, to 32 s")
+    lane = dialog.locator(".lane", has_text="from 2 s to 32 s")
     window = lane.locator(".valid").bounding_box()
     marks = [mark.bounding_box() for mark in lane.locator(".mark.violation").all()]
     times = [2 + 30 * (box["x"] + box["width"] / 2 - window["x"]) / window["width"] for box in marks]
@@ -110,7 +110,7 @@ def test_a_cell_opens_its_failed_run_with_timeline_difference_and_conversation(p
 
     expect(dialog.locator("del")).to_have_text("%2B")
     expect(dialog.locator("ins")).to_have_text("+")
-    expect(dialog.locator(".damage tbody td")).to_have_text(["2,010", "25 32 42", "2b"])
+    expect(dialog.locator(".damage tbody td")).to_have_text(["2,010", "1", "25 32 42", "2b"])
     expect(dialog.locator(".decisive .badge")).to_have_text("EXPIRED_BEFORE_USE")
 
     expect(dialog.locator("pre.call")).to_have_text(MARKUP)

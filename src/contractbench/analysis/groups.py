@@ -78,6 +78,8 @@ def variant_of(configuration: Configuration | None) -> tuple[str, ...]:
 def _setting(name: str, value: object) -> str:
     for prefix in ("dials.", "tool_faults.", "conduct.", "sampling."):
         name = name.removeprefix(prefix)
+    if value is True:
+        return name
     return f"{name}={'default' if value is None else str(value).removesuffix('.0')}"
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import cycle
 
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 from contractbench.analysis.figures.style import (
     BLUE,
@@ -23,7 +24,7 @@ from contractbench.contracts.labels import Axis
 
 _HATCHES = {
     Axis.VALIDITY: ["", "////", "\\\\\\\\", "----"],
-    Axis.INTEGRITY: ["xxxx", "....", "||||", "++", "oo"],
+    Axis.INTEGRITY: ["xxx", "..", "|||", "++", "oo"],
     None: ["**", "//", "\\\\"],
 }
 _COLOURS = {Axis.VALIDITY: [VERMILION, ORANGE], Axis.INTEGRITY: [BLUE, SKY], None: [GREY]}
@@ -35,7 +36,7 @@ def failure_profile(board: Board) -> Figure | None:
         return None
     counts = [Counter(str(each.label) for each in group.tally.misses) for group in groups]
     seen = {label for each in counts for label in each}
-    figure, axes = canvas(board, "Failures by label", 4.2, 0.3 * len(groups) + 0.2)
+    figure, axes = canvas(board, "Failures by label", 4.4, 0.34 * len(groups) + 0.2)
     starts = [0.0] * len(groups)
     for axis, hatches in _HATCHES.items():
         # Looks go by the full list of labels, so that a label looks the same in every report.
@@ -60,7 +61,6 @@ def failure_profile(board: Board) -> Figure | None:
     axes.set_xlabel("Share of scored episodes. Warm: validity; blue: integrity")
     axes.tick_params(axis="y", length=0)
     as_percent(axes.xaxis)
-    axes.legend(
-        loc="upper left", bbox_to_anchor=(1.14, 1), borderaxespad=0, handleheight=1.4, handlelength=2.4
-    )
+    below = axes.transAxes + ScaledTranslation(0, -0.5, figure.dpi_scale_trans)
+    axes.legend(loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=3, handleheight=1.4)
     return figure

@@ -1,12 +1,13 @@
 """The difference between the value that was issued and the one that came back."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from contractbench.contracts.diagnosis import Tag, differences
 from contractbench.contracts.log import Violation
 
-_CHANGES, _CONTEXT, _CHANGED, _HEX = 12, 24, 96, 12
+_CHANGES, _CONTEXT, _CHANGED, _HEX = 6, 16, 96, 12
 
 
 def damage_view(violation: Violation) -> dict[str, Any] | None:
@@ -18,6 +19,9 @@ def damage_view(violation: Violation) -> dict[str, Any] | None:
     edits = [each for each in stretches if each.tag is not Tag.EQUAL]
     if len(edits) > _CHANGES:
         stretches = stretches[: stretches.index(edits[_CHANGES])]
+    offsets = defaultdict(list)
+    for edit in edits:
+        offsets[expected[edit.expected], received[edit.received]].append(edit.expected_start)
     pieces: list[dict[str, Any]] = []
     for stretch in stretches:
         if stretch.tag is Tag.EQUAL:
@@ -27,10 +31,7 @@ def damage_view(violation: Violation) -> dict[str, Any] | None:
     return {
         "pieces": pieces,
         "lengths": [len(expected), len(received)],
-        "changes": [
-            (edit.expected_start, _hex(expected[edit.expected]), _hex(received[edit.received]))
-            for edit in edits[:_CHANGES]
-        ],
+        "changes": [(at[0], len(at), *map(_hex, change)) for change, at in list(offsets.items())[:_CHANGES]],
         "more": max(0, len(edits) - _CHANGES),
     }
 

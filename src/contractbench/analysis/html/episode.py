@@ -1,13 +1,22 @@
 """One episode, as the data from which the page draws it. The page puts every string in as text."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from contractbench.analysis.html.damage import damage_view
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.published import read_published_trace
-from contractbench.contracts.log import Action, CallEvent, RefusedEvent, RequestEvent, TurnEvent, Violation
-from contractbench.episode.record import Failure
+from contractbench.contracts.log import (
+    Action,
+    CallEvent,
+    RefusedEvent,
+    RequestEvent,
+    TurnEvent,
+    Verdict,
+    Violation,
+)
+from contractbench.episode.record import Failure, Record
 from contractbench.episode.stored import StoredEpisode, UnreadableEpisode
 from contractbench.episode.trace import Message
 
@@ -45,46 +54,49 @@ def _facts(outcome: Outcome) -> list[tuple[str, str]]:
 
 def _log_view(stored: StoredEpisode) -> dict[str, Any]:
     every = [event for event in stored.events if isinstance(event, Action)]
-    decisive = next((each for each in every if _is_decisive(each.violation, stored)), None)
-    actions = _first(every, _ACTIONS, decisive)
-    broken = [each for each in every if each.violation and each.verdict == "violation"]
-    shown = _first(broken, _VIOLATIONS, decisive)
-    lifetimes = stored.lifetimes[:_LIFETIMES]
-    cut = (
-        ("requests", actions, every),
-        ("violations", shown, broken),
-        ("artifacts", lifetimes, stored.lifetimes),
-    )
+    decisive = _decisive(every, stored.record)
+    actions = [each for at, each in enumerate(every) if at < _ACTIONS or each is decisive]
+    kinds = _repeats(every, decisive and decisive.violation)
+    violations, lifetimes = kinds[:_VIOLATIONS], stored.lifetimes[:_LIFETIMES]
+    parts = {
+        "requests": (len(actions), len(every)),
+        "distinct violations": (len(violations), len(kinds)),
+        "artifacts": (len(lifetimes), len(stored.lifetimes)),
+    }
+    cuts = [f"Shows {shown} of {total:,} {kind}." for kind, (shown, total) in parts.items() if shown < total]
     sent = [_sent(action) for action in actions]
+    turns = [event for event in stored.events if isinstance(event, TurnEvent)]
     return {
-        "notes": stored.trace.notes
-        + [
-            f"Shows {len(part)} of {len(whole):,} {kind}."
-            for kind, part, whole in cut
-            if len(part) < len(whole)
-        ],
+        "notes": stored.trace.notes + cuts,
         "end": stored.record.virtual_seconds or max((event.done for event in stored.events), default=0),
-        "turns": [
-            (each.at, each.started, each.done) for each in stored.events if isinstance(each, TurnEvent)
-        ],
-        "actions": [_action(each) for each in actions],
+        "turns": [(each.at, each.started, each.done) for each in turns],
+        "actions": [_action(each) | {"decisive": each is decisive} for each in actions],
         "lifetimes": [
             each.model_dump(exclude={"value"})
             | {"uses": [at for at, text in enumerate(sent) if each.value and each.value in text]}
             for each in lifetimes
         ],
-        "violations": [_violation(each.violation, each is decisive) for each in shown if each.violation],
+        "violations": [_violation(each, decisive and decisive.violation) for each in violations],
     }
 
 
-def _is_decisive(violation: Violation | None, stored: StoredEpisode) -> bool:
-    record = stored.record
-    return bool(violation and record.site and Failure.of(violation, record.site) == record.decisive)
+def _decisive(actions: Iterable[Action], record: Record) -> Action | None:
+    if record.decisive is None or record.site is None:
+        return None
+    site = record.site
+    found = (
+        each for each in actions if each.violation and Failure.of(each.violation, site) == record.decisive
+    )
+    return next(found, None)
 
 
-def _first(actions: Sequence[Action], limit: int, decisive: Action | None) -> list[Action]:
-    """The first few, and the decisive one wherever it came."""
-    return [each for at, each in enumerate(actions) if at < limit or each is decisive]
+def _repeats(actions: Iterable[Action], decisive: Violation | None) -> list[list[Violation]]:
+    """The violations, with each one's repeats beside it, and the decisive one's first."""
+    alike = defaultdict(list)
+    for action in actions:
+        if (each := action.violation) and action.verdict is Verdict.VIOLATION:
+            alike[each.label, each.subject, each.cause, each.evidence.received].append(each)
+    return sorted(alike.values(), key=lambda repeats: decisive not in repeats)
 
 
 def _sent(action: Action) -> str:
@@ -119,9 +131,13 @@ def _action(action: Action) -> dict[str, Any]:
     }
 
 
-def _violation(violation: Violation, decisive: bool) -> dict[str, Any]:
-    fields = violation.model_dump(exclude={"evidence"})
-    return fields | {"decisive": decisive, "damage": damage_view(violation)}
+def _violation(repeats: list[Violation], decisive: Violation | None) -> dict[str, Any]:
+    fields = repeats[0].model_dump(exclude={"evidence"})
+    return fields | {
+        "times": len(repeats),
+        "decisive": decisive in repeats,
+        "damage": damage_view(repeats[0]),
+    }
 
 
 def _message(message: Message) -> dict[str, Any]:

@@ -10,6 +10,7 @@ const cellKey = (group, task) => `${group} ${task}`;
 
 function applyFilters() {
   matching = episodes.filter((episode) => Object.keys(filters).every((name) => passes(name, episode[name])));
+  matching.sort((one, other) => (one.reward === 1) - (other.reward === 1));
   for (const name of ["agent", "task"]) {
     for (const element of document.querySelectorAll(`[data-${name}]`)) element.hidden = !passes(name, element.dataset[name]);
   }
@@ -33,7 +34,7 @@ function listMore(count) {
   list.append(...rows);
   byId("more").hidden = list.rows.length === matching.length;
   byId("listed").textContent = matching.length
-    ? `Showing ${number(list.rows.length)} of ${number(matching.length)}.`
+    ? `Showing ${number(list.rows.length)} of ${number(matching.length)}, failures first.`
     : "No episode matches these filters.";
   return rows;
 }
@@ -46,7 +47,7 @@ function episodeRow(episode) {
     make("td.number", episode.run),
     make("td.number", rewardOf(episode)),
     make("td", badge(outcomeOf(episode), episode.label)),
-    make("td.summary", visible(episode.summary)),
+    make("td.summary", visible(episode.summary || (episode.reward === 1 ? "" : (index.meanings[episode.label] ?? "")))),
   );
 }
 

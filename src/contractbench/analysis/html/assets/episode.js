@@ -60,8 +60,9 @@ function verdict(episode, { explanation, facts, notes }) {
   );
 }
 
-function violation({ label, subject, cause, at, explanation, detail, blame, decisive, damage }) {
-  const facts = [subject, cause, `at ${seconds(at)}`, blame && `blame: ${blame}`, decisive && "decided the episode"];
+function violation({ label, subject, cause, at, explanation, detail, blame, decisive, damage, times }) {
+  const when = times > 1 ? `${number(times)} times from ${seconds(at)}` : `at ${seconds(at)}`;
+  const facts = [subject, cause, when, blame && `blame: ${blame}`, decisive && "decided the episode"];
   return make(
     `div.violation${decisive ? ".decisive" : ""}`,
     make("p", badge("fail", label), " ", make("span.quiet", visible(facts.filter(Boolean).join(" · ")))),
@@ -85,14 +86,14 @@ function difference({ pieces, lengths, changes, more }) {
       }),
     ),
   ];
-  const row = ([offset, expected, received]) =>
-    make("tr", make("td.number", number(offset)), make("td.code", expected || "nothing"), make("td.code", received || "nothing"));
-  const head = make("tr", make("th.number", "Offset"), make("th", "Expected, in UTF-8"), make("th", "Received, in UTF-8"));
+  const row = ([offset, times, ...bytes]) =>
+    make("tr", [offset, times].map((each) => make("td.number", number(each))), bytes.map((hex) => make("td.code", hex || "nothing")));
+  const head = make("tr", ["First at", "Times", "Expected, in UTF-8", "Received, in UTF-8"].map((name) => make("th", name)));
   return make(
     "div.damage",
     make("div.sides", side("Expected", 0, "del"), side("Received", 1, "ins")),
     make("table", make("thead", head), make("tbody", changes.map(row))),
-    more > 0 && make("p.note", `${number(more)} later differences are not shown.`),
+    more > 0 && make("p.note", `The values go on, with ${number(more)} more differences.`),
   );
 }
 

@@ -2,13 +2,26 @@
 
 const GLYPHS = { accepted: "●", notice: "◆", violation: "✕" };
 
-function timeline({ end, turns, actions, lifetimes }) {
-  const start = Math.min(0, ...lifetimes.map((each) => each.since));
-  const length = Math.max(end - start, 1) * 1.04;
-  const place = (time) => `${Math.min(100, (100 * (time - start)) / length)}%`;
+/** A script can make all its requests in a moment of a long episode; the timeline then opens on that moment. */
+function timeline(view) {
+  const times = view.actions.map((action) => action.at);
+  const [first, last] = [Math.min(...times), Math.max(...times)];
+  const margin = 0.08 * (last - first);
+  const whole = [Math.min(0, ...view.lifetimes.map((each) => each.since)), Math.max(view.end, 1) * 1.04];
+  const crowded = last > first && last - first < 0.25 * view.end;
+  const drawing = make("div");
+  const draw = (zoomed) => drawing.replaceChildren(lanes(view, ...(zoomed ? [first - margin, last + margin] : whole)));
+  const zoom = make("input", { type: "checkbox", checked: crowded, onchange: () => draw(zoom.checked) });
+  draw(crowded);
+  return make("div", drawing, legend(last > first && make("label", zoom, "Zoom to the requests")));
+}
+
+function lanes({ end, turns, actions, lifetimes }, start, stop) {
+  const length = stop - start;
+  const place = (time) => `${Math.max(0, Math.min(100, (100 * (time - start)) / length))}%`;
 
   function bar(kind, from, to, title) {
-    const element = make(`span.bar.${kind}`, { title });
+    const element = make(`span.bar.${kind}`, { title, hidden: to < start || from > stop });
     element.style.left = place(from);
     element.style.right = `calc(100% - ${place(to)})`;
     return element;
@@ -27,12 +40,12 @@ function timeline({ end, turns, actions, lifetimes }) {
   function artifactLane(lifetime, position) {
     const { kind, subject, since, until, revoked_at: revoked, uses } = lifetime;
     const over = Math.min(until ?? Infinity, revoked ?? Infinity);
-    const ending = over === Infinity ? "no deadline" : `${over === until ? "to" : "revoked at"} ${seconds(over)}`;
-    const span = `from ${seconds(since)}, ${ending}`;
+    const ending = over === Infinity ? ", no deadline" : `${over === until ? " to" : ", revoked at"} ${seconds(over)}`;
+    const span = `from ${seconds(since)}${ending}`;
     const marks = actions.filter(
       (action, number) => uses.includes(number) || (action.subject === subject && laneOf(action, number) === position),
     );
-    const style = `${kind === "embargo" ? "embargo" : "valid"}${over > start + length ? ".open" : ""}`;
+    const style = `${kind === "embargo" ? "embargo" : "valid"}${over > stop ? ".open" : ""}`;
     return lane(subject, span, bar(style, since, over, span), marks.map(mark));
   }
 
@@ -47,26 +60,23 @@ function timeline({ end, turns, actions, lifetimes }) {
     bar("writing", made, started, `Call ${number + 1}: ${seconds(started - made)} charged for writing it`),
     bar("running", started, done, `Call ${number + 1}: ran for ${seconds(done - started)}`),
   ]);
-  const rules = actions.filter((action) => action.verdict === "violation").map((action) => at(action.at, make("span.rule")));
+  const rules = actions.filter((action) => action.decisive).map((action) => at(action.at, make("span.rule")));
+  const axis = ticks(start, length).map((time) => at(time, make("span", seconds(time))));
   return make(
-    "div",
-    make(
-      "div.timeline",
-      make("div.lane.rules", make("div"), make("div.track", rules)),
-      lane("Tool calls", `${turns.length} in ${seconds(end)}`, calls),
-      lane("Requests", String(actions.length), actions.map(mark)),
-      lifetimes.map(artifactLane),
-      make("div.lane.axis", make("div"), make("div.track", ticks(start, length).map((time) => at(time, make("span", seconds(time)))))),
-    ),
-    legend(),
+    "div.timeline",
+    make("div.lane.rules", make("div"), make("div.track", rules)),
+    lane("Tool calls", `${turns.length} in ${seconds(end)}`, calls),
+    lane("Requests", String(actions.length), actions.map(mark)),
+    lifetimes.map(artifactLane),
+    make("div.lane.axis", make("div"), make("div.track", axis)),
   );
 }
 
 function ticks(start, length) {
-  const power = 10 ** Math.floor(Math.log10(length / 8));
+  const power = Math.max(0.01, 10 ** Math.floor(Math.log10(length / 8)));
   const step = power * [1, 2, 5, 10].find((factor) => length / (power * factor) <= 8);
   const times = [];
-  for (let count = Math.ceil(start / step); count * step < start + length * 0.98; count++) times.push(count * step);
+  for (let count = Math.ceil(start / step); count * step < start + length * 0.95; count++) times.push(count * step);
   return times;
 }
 
@@ -74,12 +84,13 @@ function describe({ at, title, answer, label }) {
   return visible([seconds(at), title, answer, label].filter(Boolean).join("  "));
 }
 
-function legend() {
+function legend(control) {
   const bars = { valid: "valid", embargo: "must wait", writing: "writing a call", running: "running it" };
   return make(
     "p.note.legend",
     Object.entries(bars).map(([kind, meaning]) => make("span", make(`span.bar.${kind}`), meaning)),
     Object.entries(GLYPHS).map(([verdict, glyph]) => make("span", make(`span.mark.${verdict}`, glyph), verdict)),
+    control,
   );
 }
 
