@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from contractbench.contracts.anchors import Anchor
 from contractbench.contracts.clock import instant
 from contractbench.contracts.dials import YEAR
 from contractbench.contracts.embargoes import Embargo
@@ -14,7 +15,7 @@ from contractbench.contracts.steps import Steps
 from contractbench.contracts.world import Demand, Rule
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.leaks import Leaks
-from contractbench.soundness.rerun import Move, Trajectory
+from contractbench.soundness.rerun import Move, Rerun, Trajectory
 
 _RECOGNISABLE = 16
 """A copy of a shorter value may, with one character changed, pass for an unrelated one."""
@@ -70,6 +71,9 @@ class Mutations:
                 self._expect(not rerun.conclude(self._run.outputs).strict, f"{what} still passes strictly.")
             else:
                 self._expect_label(what, handling, change.labels)
+        # An anchor may be sent only as a part of a proof.
+        anchors = (rule for rule in self._run.whole.task.rules if isinstance(rule, Anchor))
+        self._triggered |= {anchor.subject for anchor in anchors if anchor.value in sent.text}
 
     def _send_late(self, index: int, demand: Demand) -> None:
         assert demand.term is not None
@@ -86,7 +90,7 @@ class Mutations:
         for other in terms:
             if other is not terms[position] and other.until is not None and other.kind != "embargo":
                 other.until += YEAR
-        handling = self._note(move, rerun.make(move.to(instant(until + 0.000001))))
+        handling = self._insist(rerun, move.to(instant(until + 0.000001)))
         self._expect_label(
             f"{move} after its {demand.subject} expired", handling, {demand.answer("expired").label}
         )
@@ -101,9 +105,7 @@ class Mutations:
                 break
         else:
             return
-        handling = self._note(move, rerun.make(move.to(rerun.task.now)))
-        if not (handling.violation or handling.served):  # That one announced the wait.
-            handling = self._note(move, rerun.make(move.to(rerun.task.now)))
+        handling = self._insist(rerun, move.to(rerun.task.now))
         if any(demand.subject == subject for demand in handling.ledger.demands):
             self._expect_label(f"{move} before its {subject} was over", handling, {embargo.answer.label})
 
@@ -115,6 +117,11 @@ class Mutations:
             rule.reset()
             handling = self._note(move, rerun.make(move))
             self._expect(handling.violation, f"{move} is served although the steps before it were skipped.")
+
+    def _insist(self, rerun: Rerun, move: Move) -> Handling:
+        """Make the move, and again if it got a notice: the first refusal may be how the agent is told."""
+        handling = self._note(move, rerun.make(move))
+        return handling if handling.violation or handling.served else self._note(move, rerun.make(move))
 
     def _note(self, move: Move, handling: Handling, sent: str = "") -> Handling:
         self._leaks.inspect(move, handling, sent)
