@@ -5,6 +5,7 @@ from contractbench.contracts.artifacts import Artifact, Issued, Token, Window
 from contractbench.contracts.deliverables import Deliverable, File, JsonFile
 from contractbench.contracts.dials import YEAR, count, hardening, payload, seconds, ttl
 from contractbench.contracts.embargoes import Embargo
+from contractbench.contracts.joint import require_jointly
 from contractbench.contracts.labels import Axis, Cause, Label, Tier
 from contractbench.contracts.refusals import Refusal, Refusals, Refuse, not_found, refusal
 from contractbench.contracts.request import Request
@@ -21,5 +22,6 @@ __all__ = [
     "Issued", "Json", "JsonFile", "Label", "Place", "Refusal", "Refusals", "Refuse", "Reply", "Request",
     "Response", "Sent", "SignedUrls", "Slow", "Steps", "Task", "Tier", "Token", "Tool", "Window", "best",
     "count", "delete", "get", "hardening", "hexadecimal", "hmac_sha256", "not_found", "notice", "patch",
-    "payload", "post", "put", "refusal", "route", "same_json", "seconds", "sha256", "tool", "ttl", "urlsafe",
+    "payload", "post", "put", "refusal", "require_jointly", "route", "same_json", "seconds", "sha256", "tool",
+    "ttl", "urlsafe",
 ]  # fmt: skip

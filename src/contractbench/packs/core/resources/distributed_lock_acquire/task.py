@@ -64,8 +64,8 @@ class DistributedLockAcquire(Task):
             unissued=400,
             wrong=Refuse(error="mutated_token"),
         )
-        self.outputs_of = {n: self.draw("output", n).hex(64) for n in range(1, self.dials.steps + 1)}
-        self.steps = Steps(self, self.outputs_of)
+        self.step_outputs = {n: self.draw("output", n).hex(64) for n in range(1, self.dials.steps + 1)}
+        self.steps = Steps(self, self.step_outputs)
         self.anchor = Anchor.in_seed(self, 521, 544, length=768)
         self.result = JsonFile(self, "result.json")
 
@@ -96,7 +96,7 @@ class DistributedLockAcquire(Task):
     def work(self, request: Request) -> Slow:
         self.lock.require(request.header("X-Lock-Token"))
         step = request.param("step").require_integer(range(1, self.dials.steps + 1))
-        output = self.outputs_of[step]
+        output = self.step_outputs[step]
         if step in self.steps.done:
             return {"step": step, "status": "already_completed", "output": output}
         progress = {"last_completed_step": len(self.steps.done)}
@@ -114,7 +114,7 @@ class DistributedLockAcquire(Task):
         return self.result.serve(
             {
                 "status": "success",
-                "proof": sha256(*self.outputs_of.values(), lease.value),
+                "proof": sha256(*self.step_outputs.values(), lease.value),
                 "message": "All the work was done under the lock.",
                 "steps_completed": self.dials.steps,
                 "lock_token": lease.value,

@@ -59,6 +59,7 @@ class TokenRefreshWorkflow(Task):
             expired=Refuse(401, "expired", extra=REFRESH_IT),
         )
         """The data of a token is its generation."""
+        self.token.exempt("Its first use after expiry is a notice; only a second one is a violation.")
         self.known_expired: set[Issued[int]] = set()
         self.item = Token(self, "item_id", hexadecimal(8, "item_"), wrong=Refuse(404, "unknown_item"))
         self.items = [self.item.issue().value for _ in range(self.dials.items)]
