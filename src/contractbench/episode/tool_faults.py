@@ -7,12 +7,13 @@ from contractbench.episode.configuration import ToolFaults
 
 # It ends where a shell or JSON would end it, and at an expansion, which is no part of a URL.
 _URL = re.compile(r"""https?://[^\s"'`<>\\$(){};|]+""")
+_STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 
 
 def disturb_input(text: str, faults: ToolFaults) -> str:
     """One argument of a tool call, as the tool receives it."""
     if faults.reencode_urls:
-        text = _URL.sub(lambda match: reencode(match[0]), text)
+        text = _URL.sub(lambda match: _reencode(match[0]), text)
     return text[: faults.cut_input]
 
 
@@ -24,12 +25,12 @@ def disturb_output(text: str, faults: ToolFaults) -> str:
     return text[: faults.cut_output]
 
 
-def reencode(url: str) -> str:
+def _reencode(url: str) -> str:
     """The same URL in meaning, but with its query parsed and built again, `/` and `=` left bare."""
     address, mark, fragment = url.partition("#")
     path, _, query = address.partition("?")
-    # A bare name would come back with an `=`.
-    if not all("=" in parameter for parameter in query.split("&")):
+    # A bare name or a `%s` is a sign of a template, or of a URL that the pattern took only part of.
+    if not all("=" in parameter for parameter in query.split("&")) or _STRAY_PERCENT.search(query):
         return url
     parameters = parse_qsl(query, keep_blank_values=True, errors="surrogateescape")
     return f"{path}?{urlencode(parameters, safe='/=', errors='surrogateescape')}{mark}{fragment}"

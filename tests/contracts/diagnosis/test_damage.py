@@ -181,7 +181,7 @@ def test_with_nothing_issued_there_is_nothing_to_compare():
     assert (finding.label, finding.expected, finding.offset) == (Label.WRONG_VALUE, None, None)
 
 
-@given(st.text("a1%25&;=+ \n\\\"é\u0301-_"), st.lists(st.text("a1%25&;=+ \n\\\"é\u0301-_"), max_size=3))
+@given(st.text('a1%25&;=+ \n\\"é\u0301-_'), st.lists(st.text('a1%25&;=+ \n\\"é\u0301-_'), max_size=3))
 def test_any_text_gets_a_one_line_explanation(received, issued):
     explanation = diagnose(received, [value for value in issued if value != received]).explanation
     assert explanation.endswith(".")
@@ -192,6 +192,7 @@ def test_a_mebibyte_is_diagnosed():
     chance = random.Random(0)
     original = target(chance, 250_000)
     assert len(original) > 1 << 20
-    assert diagnose(unquote(original), [original]).cause is Cause.PERCENT_DECODED
+    twice_damaged = diagnose(html.escape(unquote(original))[:-30], [original]).explanation
+    assert all(clause in twice_damaged for clause in ("percent-decoded", "HTML entity", "cut 30 characters"))
     assert diagnose(original[:600_000] + original[600_100:], [original]).cause is Cause.CHARS_DROPPED
-    assert diagnose(target(chance, 250_000), [original]).cause is Cause.UNRELATED
+    assert diagnose("%25" * 350_000, [target(chance)]).cause is Cause.UNRELATED

@@ -58,15 +58,19 @@ def follow(expected: str, received: str, turns: Sequence[Turn], instruction: str
         call = f"call {turn.number}"
         whole = _holds(turn.written, expected, apart_from=received)
         damaged = _holds(turn.written, received, apart_from=expected)
-        if not damaged and _altered(turn, expected, received):
+        miscopied = damaged or _miscopied(turn.written, expected, received)
+        if not miscopied and _altered(turn, expected, received):
             return Blame.TOOL_LAYER, f"The tool layer changed it after the agent wrote it in {call}."
         if whole and not damaged:
             if turn.event.tool != "bash":
                 return Blame.PIPELINE, f"The agent wrote it whole in {call}, and it was changed later."
             return Blame.SHELL, f"The agent wrote it whole in {call}; its quoting or its client changed it."
         if expected in turn.written and not damaged:
-            return Blame.PIPELINE, f"The agent wrote its source in {call}; its commands took the wrong part."
-        if damaged or _miscopied(turn.written, expected, received):
+            return (
+                Blame.PIPELINE,
+                f"The agent wrote its source in {call}; its commands got it wrong from there.",
+            )
+        if miscopied:
             return _miswritten(expected, received, turn, turns[: turn.number - 1], instruction)
         if len(expected) > 48 and pieces_cover(expected, turn.written):
             return Blame.SHELL, f"The agent wrote all of it in {call}; its quoting or its client changed it."
@@ -92,13 +96,15 @@ def _holds(text: str, value: str, *, apart_from: str) -> bool:
 def _altered(turn: Turn, expected: str, received: str) -> bool:
     if turn.event.delivered is None:
         return False
-    lost = expected in turn.written and expected not in turn.delivered
-    return lost or (received in turn.delivered and received not in turn.written)
+    written, delivered = readable(turn.written), readable(turn.delivered)
+    lost = expected in written and expected not in delivered
+    return lost or (received in delivered and received not in written)
 
 
 def _miscopied(written: str, expected: str, received: str) -> bool:
     """Whether the agent typed the value with a fault already, though not just as it arrived."""
-    if _holds(unescape_backslashes(written), received, apart_from=expected):
+    written = unescape_backslashes(written)
+    if _holds(written, received, apart_from=expected):
         return True
     return len(expected) > 48 and share_in(expected, written) > 0.5 and not pieces_cover(expected, written)
 
@@ -112,7 +118,7 @@ def _miswritten(
     # What is lost past the point where the copy had already gone wrong excuses nothing.
     faithful = agreement(expected, received)
     for source in reversed(earlier):
-        if expected in source.produced and faithful >= prefix_in(expected, source.shown):
+        if expected in source.produced and _breaks_at(faithful, expected, source.shown):
             return (
                 Blame.TOOL_LAYER,
                 f"The tool layer changed the output of call {source.number}, which held it.",
@@ -134,6 +140,13 @@ def _miswritten(
             f"The output limit let call {source.number} show only {seen:,} characters of it.",
         )
     return Blame.PIPELINE, f"The commands of call {source.number} had changed it before the agent saw it."
+
+
+def _breaks_at(offset: int, value: str, shown: str) -> bool:
+    """Whether a line of the output ends where the copy goes wrong, or the value is lost before that."""
+    if value[max(offset - 12, 0) : offset] + "\n" in shown + "\n":
+        return True
+    return offset >= prefix_in(value, shown) and not pieces_cover(value, shown)
 
 
 def _cut_within(start: str, shown: str) -> bool:

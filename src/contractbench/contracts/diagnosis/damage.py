@@ -13,6 +13,10 @@ from contractbench.contracts.labels import Cause, Label
 _MAX_TRANSFORMS = 3
 # The characters that the search for an exact explanation may go through for one candidate.
 _SEARCH_BUDGET = 12_000_000
+# A transform acts all along a value, so this much of a long one is enough to tell whether it did.
+_SAMPLE = 20_000
+# No transform makes a value this many times longer.
+_MAX_GROWTH = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +39,9 @@ def diagnose(received: str, issued: Sequence[str]) -> Finding:
     candidates, fixed = shortlist(received, issued), shared_prefix(issued)
     best: tuple[float, str, list[Naming]] | None = None
     for expected in candidates:
-        if namings := _explain_exactly((expected, received)):
+        namings, rest = _see_through(expected, received)
+        if namings and rest[0] == rest[1]:
             return _mutated(expected, received, namings)
-        namings, rest = _explain_partly((expected, received))
         bits = resemblance(*rest, rivals=len(issued), fixed=fixed)
         if bits > (best[0] if best else 0):
             best = bits, expected, namings + _name_edits(*rest)
@@ -63,6 +67,19 @@ def _mutated(expected: str, received: str, namings: list[Naming]) -> Finding:
     clauses = listed([clause for _, clause in namings])
     explanation = f"{clauses[0].upper()}{clauses[1:]}; the first difference is at offset {offset:,}."
     return Finding(Label.MUTATED_TOKEN, namings[0][0], expected, offset, explanation)
+
+
+def _see_through(expected: str, received: str) -> tuple[list[Naming], Pair]:
+    """The transforms that were at work, and what is left to compare without them."""
+    if len(received) > _MAX_GROWTH * len(expected):
+        return [], (expected, received)
+    head = max(agreement(expected, received) - _SAMPLE // 4, 0)
+    tail = max(agreement(expected[head:][::-1], received[head:][::-1]) - _SAMPLE // 2, 0)
+    pair = expected[head : len(expected) - tail], received[head : len(received) - tail]
+    if namings := _explain_exactly(pair):
+        return namings, ("", "")
+    namings, rest = _explain_partly(pair)
+    return namings, rest if namings else (expected, received)
 
 
 def _erase(transform: Transform, pair: Pair) -> tuple[Naming, Pair] | None:
@@ -91,27 +108,34 @@ def _explain_exactly(pair: Pair) -> list[Naming]:
 
 def _explain_partly(pair: Pair) -> tuple[list[Naming], Pair]:
     """The transforms that each account for some differences, and the two values without them."""
-    namings: list[Naming] = []
+    namings: dict[Transform, Naming] = {}
     distance = _distance(pair)
-    for transform in TRANSFORMS:
-        if step := _erase(transform, pair):
+    # A few differences may stand out only once many others are gone, hence a second round.
+    for index, transform in enumerate(TRANSFORMS * 2):
+        if index == len(TRANSFORMS) and not namings:
+            break
+        if transform not in namings and (step := _erase(transform, pair)):
             count, size = closer = _distance(step[1])
-            # Erasing also shortens what was dropped, which explains nothing: an edit must go, or most of one.
-            if (count < distance[0] and size < distance[1]) or size < distance[1] / 4:
-                namings.append(step[0])
+            # Erasing also shortens what was dropped, and one slip in many may look like a transform.
+            if (count < 0.9 * distance[0] and size < distance[1]) or size < distance[1] / 4:
+                namings[transform] = step[0]
                 pair, distance = step[1], closer
-    return namings, pair
+    return list(namings.values()), pair
 
 
 def _distance(pair: Pair) -> tuple[int, int]:
-    found = edits(*pair)
-    unaligned = found[-1].size if len(found) > MAX_EDITS else 0
-    return len(found) + unaligned, sum(each.size for each in found)
+    expected, received = pair
+    if min(len(expected), len(received)) > 4 * _SAMPLE:
+        expected, received = expected[:_SAMPLE], received[:_SAMPLE]
+    found = edits(expected, received)
+    return len(found), sum(each.size for each in found)
 
 
 def _name_edits(expected: str, received: str) -> list[Naming]:
     """What is left when no transform applies: slips in copying, the largest kind first."""
     found = edits(expected, received)
+    if len(found) > MAX_EDITS:
+        return [(Cause.CHARS_CHANGED, f"it was changed in more than {MAX_EDITS:,} places")]
     sizes: Counter[Cause] = Counter()
     for edit in found:
         sizes[_kind(edit, expected, received)] += edit.size

@@ -12,6 +12,7 @@ _MIN_BITS = 11
 _MIN_SHARE = 0.6
 # No format has this many fixed characters outside its words, so a copy may go wholly astray after them.
 _SURE_LENGTH = 160
+_SAMPLE = 100_000
 _MIN_CORE = 6
 _SHORTLIST = 3
 _PROBES = 16
@@ -55,13 +56,19 @@ def resemblance(expected: str, received: str, *, rivals: int = 1, fixed: str = "
     """
     if expected.startswith(fixed) and received.startswith(fixed):
         expected, received = expected[len(fixed) :], received[len(fixed) :]
-    expected, received = _cores(expected, received)
+    if (longest := max(_equal_runs(expected, received), default=0)) >= 2 * _SURE_LENGTH:
+        return longest * _bits_per_character(expected)
+    expected, received = _cores(expected[:_SAMPLE], received[:_SAMPLE])
     stretches = differences(expected, received)
     equal = [each.size for each in stretches if each.tag is Tag.EQUAL]
     per_edit = math.log2(max(len(expected), len(received), 1)) + 1
     bits = sum(equal) * _bits_per_character(expected) - (len(stretches) - len(equal)) * per_edit
     enough = sum(equal) >= min(_MIN_SHARE * min(len(expected), len(received)), _SURE_LENGTH)
     return bits if enough and bits >= _MIN_BITS + math.log2(rivals) else 0
+
+
+def _equal_runs(expected: str, received: str) -> list[int]:
+    return [each.size for each in differences(expected, received) if each.tag is Tag.EQUAL]
 
 
 def _cores(expected: str, received: str) -> tuple[str, str]:
