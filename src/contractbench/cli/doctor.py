@@ -71,7 +71,7 @@ def _packs() -> Iterator[Probe]:
 def _episode() -> Probe:
     oracle = resolve_agent("oracle", AgentOptions())
     try:
-        task = load_pack("core").task("presigned-url-download")
+        task = load_pack("core").task("scheduled-maintenance")
         configuration = Conditions(containers=False).configure([task], oracle.conduct, trusted=True)
         record = asyncio.run(play_attempt(Attempt(task, 0, oracle.name, configuration), oracle)).record
     except UsageError as error:

@@ -40,9 +40,9 @@ def print_verdict(reply: dict[str, Any]) -> None:
     if not record.success:
         stdout.print(safe(why_it_failed(record)))
     if record.failure_labels and record.site:
-        rows = table(">At", "Label", "Subject", "Cause", "What happened")
+        rows = table(">At", "Label", "What happened")
         for failure in record.failure_labels:
-            cells = (failure.label, failure.subject, failure.cause, failure.explanation or failure.detail)
+            cells = (failure.label, f"{failure.subject}: {failure.explanation or failure.detail}")
             rows.add_row(f"{failure.timestamp - record.site.epoch:.2f} s", *map(safe, cells))
         stdout.print("", rows)
     if reply["folder"]:

@@ -61,16 +61,19 @@ def print_plan(tallies: Sequence[Tally], schedule: Schedule) -> None:
     plan = tallies[0].plan
     pack = f"{plan.configuration.pack} {plan.configuration.pack_version}"
     stdout.print(safe(f"Pack {pack}, seed {plan.run_seed}, k = {plan.k}. Tasks: {', '.join(plan.tasks)}.\n"))
-    rows = table("Agent", ">Episodes", ">Stored", ">To play", ">Spent", "Sandbox", "Clock", "Key", "Folder")
+    rows = table("Agent", ">Episodes", ">Stored", ">To play", ">Spent", "Sandbox", "Clock")
     for tally in tallies:
         size, configuration = tally.plan.size, tally.plan.configuration
         counts = [str(count) for count in (size, tally.kept, size - tally.kept)]
-        settings = [configuration.sandbox, configuration.clock, configuration.key, str(tally.store.folder)]
+        settings = [configuration.sandbox, configuration.clock]
         rows.add_row(safe(tally.plan.agent), *counts, dollars(tally.spending), *map(safe, settings))
-    stdout.print(rows)
+    stdout.print(rows, "")
+    for tally in tallies:
+        where = f"{tally.plan.agent}: configuration {tally.plan.configuration.key}, in {tally.store.folder}"
+        stdout.print(safe(where, "dim"), soft_wrap=True)
     concurrency, workers = schedule.size(tallies)
     cap = "none" if schedule.max_cost is None else f"${schedule.max_cost:g}"
-    stdout.print(f"\nEpisodes at once: {concurrency}. Workers: {workers}. Cap on cost: {cap}.")
+    stdout.print(f"Episodes at once: {concurrency}. Workers: {workers}. Cap on cost: {cap}.")
     stdout.print("The sandbox and the folder work, and no key is missing. Nothing was run.")
 
 
@@ -100,22 +103,22 @@ def print_outcome(progress: Progress, *, brief: bool = False) -> None:
 
 
 def _failures(tally: Tally) -> Table:
-    rows = table("Task", ">Passed", ">Reward", "Label", "What happened")
+    rows = table("Task", ">Passed", ">Reward", "What happened")
     for name, task in tally.tasks.items():
         if task.failure:
             reason = safe(one_line(why_it_failed(task.failure)))
             passed, reward = f"{task.passed}/{task.scored}", f"{task.reward / task.scored:.2f}"
-            rows.add_row(safe(name), passed, reward, _labels(task, task.failure), reason)
+            rows.add_row(safe(name), passed, reward, _labels(task, task.failure) + reason)
         if task.error:
-            label = Text("error" + _times(task.errors), "red")
-            rows.add_row(safe(name), "-", "-", label, safe(one_line(task.error.error or "")))
+            label = Text.assemble(("error" + _times(task.errors), "red"), ": ")
+            rows.add_row(safe(name), "-", "-", label + safe(one_line(task.error.error or "")))
     return rows
 
 
 def _labels(task: TaskTally, explained: Record) -> Text:
-    """The label of the episode that is explained beside it comes first."""
-    labels = sorted(task.labels.most_common(), key=lambda pair: pair[0] != explained.label)
-    return Text("\n".join(label + _times(count) for label, count in labels), "yellow")
+    """The label of the episode that is explained after them comes last."""
+    labels = sorted(task.labels.most_common(), key=lambda pair: pair[0] == explained.label)
+    return Text.assemble(("\n".join(label + _times(count) for label, count in labels), "yellow"), ": ")
 
 
 def _times(count: int) -> str:

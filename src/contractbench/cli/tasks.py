@@ -10,6 +10,8 @@ from cyclopts import Parameter
 from contractbench.cli.console import safe, stdout, table
 from contractbench.packs import Pack, TaskInfo, load_pack, pack_names
 
+_WIDTH_FOR_SUMMARIES = 110
+
 
 def tasks(
     *patterns: str,
@@ -57,13 +59,15 @@ def _described(task: TaskInfo) -> dict[str, Any]:
 
 
 def _print_list(pack: Pack, chosen: Sequence[TaskInfo]) -> None:
-    rows = table("Task", "Family", "Tier", "Axis", "Summary")
+    columns = 5 if stdout.width >= _WIDTH_FOR_SUMMARIES else 4
+    rows = table(*("Task", "Family", "Tier", "Axis", "Summary")[:columns])
     for task in chosen:
-        rows.add_row(safe(task.name, "bold"), *map(safe, (task.family, task.tier, task.axis, task.summary)))
+        cells = safe(task.name, "bold"), *map(safe, (task.family, task.tier, task.axis, task.summary))
+        rows.add_row(*cells[:columns])
     stdout.print(rows)
     manifest = pack.manifest
     lines = [
-        f"\n{len(chosen)} of the {len(pack.task_folders)} tasks of {manifest.name} {manifest.version}. "
+        f"\nTasks of {manifest.name} {manifest.version}: {len(chosen)} of {len(pack.task_folders)}. "
         "`contractbench tasks NAME` shows a task's dials.",
         f"Groups: {' '.join(f'@{name}' for name in sorted(pack.groups))}",
         f"Packs: {', '.join(pack_names())}",

@@ -27,6 +27,7 @@ class AsyncEpisode:
     def __init__(self, instance: Instance, surface: Surface, costs: Costs, tool_faults: ToolFaults) -> None:
         self.task = instance.info
         self.seed = instance.seed
+        self.site = instance.task.site
         self.instruction = instance.instruction
         """The text to give the agent."""
         self.time_limit = instance.time_limit

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from contractbench.contracts.clock import Site
 from contractbench.contracts.labels import Label
 from contractbench.contracts.log import Action, Event, Lifetime, Verdict
 from contractbench.episode.configuration import Configuration
@@ -65,10 +66,16 @@ class StoredEpisode:
 
     @classmethod
     def errored(
-        cls, attempt: Attempt, error: str, trace: Trace, real_seconds: float, events: tuple[Event, ...] = ()
+        cls,
+        attempt: Attempt,
+        error: str,
+        trace: Trace,
+        real_seconds: float,
+        events: tuple[Event, ...] = (),
+        site: Site | None = None,
     ) -> "StoredEpisode":
         identity = _identity(attempt, trace, real_seconds)
-        record = Record(**identity, status=Status.ERROR, error=error, stop_reason=StopReason.ERROR)
+        record = Record(**identity, status=Status.ERROR, error=error, stop_reason=StopReason.ERROR, site=site)
         return cls(record, trace, events, (), {})
 
     def files(self) -> dict[str, bytes]:

@@ -78,9 +78,10 @@ async def play_attempt(
     events = result.events if result else tuple(episode.events) if episode else ()
     if episode and not trace.messages:
         trace.transcribe(episode.instruction, events)
+    site = episode.site if episode else None
     seconds = time.perf_counter() - started
     if result and result.clock is not attempt.configuration.clock:
         result, error = None, f"The {attempt.configuration.clock} clock is not available in this sandbox."
     if result is None:
-        return StoredEpisode.errored(attempt, redact(error), trace, seconds, events)
+        return StoredEpisode.errored(attempt, redact(error), trace, seconds, events, site)
     return StoredEpisode.scored(attempt, result, trace, seconds)

@@ -43,6 +43,10 @@ def write_bundle(
             manifest = Manifest(contractbench_version=__version__, commit=_commit(), results=listed)
             _add(archive, MANIFEST, manifest.model_dump_json(indent=1).encode())
         if not (verification := verify_results(draft, packs)).sound:
+            verification.findings = [
+                Finding(each.place.replace(str(draft), str(results)), each.problems)
+                for each in verification.findings
+            ]
             raise Unverified(verification)
         draft.replace(output)
     except OSError as error:

@@ -96,10 +96,10 @@ async def _host(setup: Setup) -> None:
     visitor, halt, loop = _Visitor(setup), Halt(), asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGTERM, halt.call)
     if setup.owned:
-        loop.add_reader(sys.stdin, lambda: (loop.remove_reader(sys.stdin), halt.call()))
+        loop.add_reader(sys.stdin, _owner_left, halt)
     try:
         task = load_pack(setup.pack).task(setup.task)
-        store = setup.outdir and Store(setup.outdir, setup.agent, setup.configuration, None)
+        store = Store(setup.outdir, setup.agent, setup.configuration, None) if setup.outdir else None
         if store:
             store.check()
         with _listening(setup.address) as listener:
@@ -114,6 +114,11 @@ async def _host(setup: Setup) -> None:
         return
     if others := asyncio.all_tasks() - {asyncio.current_task()}:
         await asyncio.wait(others, timeout=1)  # The last answer is still on its way.
+
+
+def _owner_left(halt: Halt) -> None:
+    asyncio.get_running_loop().remove_reader(sys.stdin)
+    halt.call()
 
 
 def _opening(episode: AsyncEpisode) -> dict[str, Any]:
