@@ -207,11 +207,21 @@ def test_latex_compiles_whatever_the_names(hostile, tmp_path, capsys):
     assert "Missing character" not in (tmp_path / "new" / "r.log").read_text(errors="replace")
 
 
-def test_figures_come_in_three_formats(hostile, tmp_path, capsys):
-    assert command(capsys, "report", hostile, "--figures", tmp_path / "figures")[0] == 0
+def test_figures_come_in_three_formats(results, tmp_path, capsys):
+    store(results, HOSTILE, "$\\frac{$", 0, 0, cost=1)
+    assert command(capsys, "report", results, "--figures", tmp_path / "figures")[0] == 0
     for name in ("ranking", "heatmap", "failures", "axes", "cost"):
         for suffix, magic in (("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89PNG")):
             assert (tmp_path / "figures" / f"core-1.0.0-{name}.{suffix}").read_bytes().startswith(magic)
         svg = (tmp_path / "figures" / f"core-1.0.0-{name}.svg").read_text()
         assert "p/shaky" in svg
         assert "<script" not in svg
+
+
+def test_second_attempts_are_neither_incomplete_nor_gated(tmp_path, capsys):
+    store_runs(tmp_path, "m", {"a": [1, 0, 0], "b": [1, 1, 0]})
+    store_runs(tmp_path, "m", {"a": [0, 0], "b": [0]}, settings={"retry": "control"})
+    code, out, _ = command(capsys, "report", tmp_path, "--min-pass-rate", 0.5)
+    assert code == 0
+    assert "m (retry=control)" in out
+    assert "incomplete" not in out

@@ -33,12 +33,17 @@ class Group:
         tally = self.tally
         runs = sorted(task.episodes for task in tally.tasks.values())
         errors = [f"{tally.scored} of {tally.episodes} scored"] if tally.errors else []
-        uneven = [f"{runs[0]} to {runs[-1]} runs a task"] if runs[0] != runs[-1] else []
+        uneven = [f"{runs[0]} to {runs[-1]} runs a task"] if runs[0] != runs[-1] and not self.retry else []
         return (*errors, *uneven)
 
     @property
     def title(self) -> str:
         return f"{self.name} {INCOMPLETE}" if self.gaps else self.name
+
+    @property
+    def retry(self) -> bool:
+        """Whether these are second attempts. They follow failures only, so their runs are uneven."""
+        return bool(self.setup.configuration and self.setup.configuration.retry)
 
     @property
     def experimental(self) -> bool:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from contractbench.analysis.groups import Group, name_groups
 from contractbench.analysis.outcome import Outcome, Setup
-from contractbench.analysis.published import PACK, read_published
+from contractbench.analysis.published import read_published
 from contractbench.episode.archive import episode_folders, open_results
 from contractbench.episode.record import FORMAT_VERSION, Record, Status
 from contractbench.episode.stored import UnreadableEpisode, read_record
@@ -90,13 +90,12 @@ def _parse(folder: Traversable, content: bytes) -> Record:
 
 def _by_published_folder(episodes: dict[Setup, list[Outcome]]) -> dict[Setup, list[Outcome]]:
     """The published runner records no configuration, so each of its output folders counts as a version."""
-    outdirs = {setup: PurePosixPath(setup.key).parent for setup in episodes if setup.configuration is None}
-    if not outdirs:
+    folders = {setup: PurePosixPath(setup.key) for setup in episodes if setup.configuration is None}
+    if not folders:
         return episodes
-    shared = os.path.commonpath(list(outdirs.values()))
-    placed: dict[Setup, list[Outcome]] = defaultdict(list)
-    for setup, outcomes in episodes.items():
-        if setup in outdirs:
-            setup = replace(setup, pack_version="/".join(outdirs[setup].relative_to(shared).parts), key=PACK)
-        placed[setup] += outcomes
-    return placed
+    shared = os.path.commonpath([folder.parent for folder in folders.values()])
+    renamed = {
+        setup: replace(setup, pack_version="/".join(folder.parent.relative_to(shared).parts), key=folder.name)
+        for setup, folder in folders.items()
+    }
+    return {renamed.get(setup, setup): outcomes for setup, outcomes in episodes.items()}

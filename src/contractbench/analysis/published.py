@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import PurePosixPath
+from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -32,7 +33,7 @@ class PublishedRecord(BaseModel):
     task_id: Text | None = None
     suite: Text | None = None
     failure_labels: list[PublishedFailure] = []
-    server_log_summary: dict[Text, int] = {}
+    server_log_summary: dict[Text, Annotated[int, Field(le=1_000_000)]] = {}
     status: None = Field(None, description="Only our records have one, and they must state their format.")
 
 

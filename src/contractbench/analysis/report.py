@@ -76,5 +76,5 @@ class Report:
             f"{group.name} on {board.title}: {percent(group.assured_rate)} is below {percent(min_pass_rate)}"
             + (f" (incomplete: {', '.join(group.gaps)})." if group.gaps else ".")
             for board, group in groups
-            if group.assured_rate < min_pass_rate
+            if group.assured_rate < min_pass_rate and not group.retry
         ]

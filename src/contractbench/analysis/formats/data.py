@@ -29,11 +29,9 @@ def report_json(report: Report) -> str:
             }
             _add_runs(fields, board)
         document["groups"] += groups.values()
-    if table := report.baselines:
-        document["baselines"] = {
-            "note": " ".join(table.notes),
-            "rows": [with_pairs(row) for row in table.data],
-        }
+    if published := report.baselines:
+        rows = [with_pairs(row) for row in published.data]
+        document["baselines"] = {"note": " ".join(published.notes), "rows": rows}
     return to_json(document | {"problems": report.results.problems, "copies": report.results.copies})
 
 
@@ -74,8 +72,8 @@ def report_csv(report: Report) -> str:
         for section, table in report.tables(board)
         for row in table.data
     ]
-    if table := report.baselines:
-        rows += [{"section": "baselines", **row} for row in table.data]
+    if published := report.baselines:
+        rows += [{"section": "baselines", **row} for row in published.data]
     return to_csv(rows)
 
 

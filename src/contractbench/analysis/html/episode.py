@@ -55,8 +55,9 @@ def _facts(outcome: Outcome) -> list[tuple[str, str]]:
 def _log_view(stored: StoredEpisode) -> dict[str, Any]:
     every = [event for event in stored.events if isinstance(event, Action)]
     decisive = _decisive(every, stored.record)
+    verdict = decisive.violation if decisive else None
     actions = [each for at, each in enumerate(every) if at < _ACTIONS or each is decisive]
-    kinds = _repeats(every, decisive and decisive.violation)
+    kinds = _repeats(every, verdict)
     violations, lifetimes = kinds[:_VIOLATIONS], stored.lifetimes[:_LIFETIMES]
     parts = {
         "requests": (len(actions), len(every)),
@@ -76,7 +77,7 @@ def _log_view(stored: StoredEpisode) -> dict[str, Any]:
             | {"uses": [at for at, text in enumerate(sent) if each.value and each.value in text]}
             for each in lifetimes
         ],
-        "violations": [_violation(each, decisive and decisive.violation) for each in violations],
+        "violations": [_violation(each, verdict) for each in violations],
     }
 
 

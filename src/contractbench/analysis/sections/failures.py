@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from textwrap import shorten
 from typing import TypeVar
 
 from contractbench.analysis.groups import Board
@@ -60,7 +59,7 @@ def errors(board: Board) -> Iterator[Table]:
         if each.reward is None
     )
     cells = [
-        [group.name, str(n), shorten(error, 100, placeholder="…")] for (group, error), n in counts.items()
+        [group.name, str(n), error[:100] + "…" * (len(error) > 100)] for (group, error), n in counts.items()
     ]
     data: list[Row] = [
         {"group": group.name, "error": error, "episodes": n} for (group, error), n in counts.items()
