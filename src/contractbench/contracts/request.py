@@ -1,6 +1,7 @@
 """A request as a handler reads it. Whatever the bytes, reading gives a value or a labelled refusal."""
 
 import io
+import logging
 import re
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -14,6 +15,9 @@ from contractbench.contracts.wire import WireRequest
 from contractbench.contracts.world import World
 
 _BAD_BODY = Refuse(400, label=Label.MISSING_CONSTRAINT)
+
+# An agent's malformed form is refused and logged; the parser need not also warn on the user's terminal.
+logging.getLogger("python_multipart").addHandler(logging.NullHandler())
 
 
 class Request:
