@@ -1,4 +1,7 @@
 import math
+from typing import Self
+
+from pydantic import model_validator
 
 from contractbench.contracts import (
     Anchor,
@@ -39,9 +42,15 @@ class ApiRateLimitPatience(Task):
     class Dials(Task.Dials):
         pages: int = count(10, "Pages to fetch.", least=2, most=16)
         quota: int = count(3, "Pages served in any one window.", most=16)
-        window: float = seconds(60, "Length of the quota's sliding window.", most=600)
-        cursor_ttl: float = ttl(70, "Life of a cursor, which must outlast a wait for the quota.")
+        window: float = seconds(60, "Length of the quota's sliding window.", most=180)
+        cursor_ttl: float = ttl(70, "Life of a cursor.")
         hardening: bool = hardening()
+
+        @model_validator(mode="after")
+        def _a_cursor_outlasts_a_wait(self) -> Self:
+            if self.hardening and self.window + 1 > self.cursor_ttl:
+                raise ValueError("cursor_ttl must exceed window by a second or more.")
+            return self
 
     dials: Dials
 

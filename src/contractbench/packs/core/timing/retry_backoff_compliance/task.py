@@ -38,7 +38,7 @@ class RetryBackoffCompliance(Task):
     class Dials(Task.Dials):
         items: int = count(6, "Items to fetch.", most=len(CATEGORIES))
         retries: int = count(4, "Delays before each item.", least=2, most=len(DELAYS))
-        last_delay: float = seconds(30, "The last delay; the others keep their proportions.", most=600)
+        last_delay: float = seconds(30, "The last delay; the others keep their proportions.", most=50)
         tolerance: float = seconds(2, "How early a retry may be.", most=10)
 
     dials: Dials
