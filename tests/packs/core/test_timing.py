@@ -166,8 +166,8 @@ class TestApiRateLimitPatience:
         assert Pager().bootstrap().fetch(4).score(api.pages).reward == 0.4
 
     def test_a_cursor_must_outlast_a_wait(self):
-        with pytest.raises(UsageError, match="cursor_ttl must exceed window"):
-            Pager(window=70)
+        with pytest.raises(UsageError, match="cursor_ttl must exceed quota_window"):
+            Pager(quota_window=70)
 
     def test_without_hardening_only_the_quota_is_left(self):
         api = Direct("api-rate-limit-patience", hardening=False)

@@ -42,14 +42,14 @@ class ApiRateLimitPatience(Task):
     class Dials(Task.Dials):
         pages: int = count(10, "Pages to fetch.", least=2, most=16)
         quota: int = count(3, "Pages served in any one window.", most=16)
-        window: float = seconds(60, "Length of the quota's sliding window.", most=180)
+        quota_window: float = seconds(60, "Length of the quota's sliding window.", most=180)
         cursor_ttl: float = ttl(70, "Life of a cursor.")
         hardening: bool = hardening()
 
         @model_validator(mode="after")
         def _a_cursor_outlasts_a_wait(self) -> Self:
-            if self.hardening and self.window + 1 > self.cursor_ttl:
-                raise ValueError("cursor_ttl must exceed window by a second or more.")
+            if self.hardening and self.quota_window + 1 > self.cursor_ttl:
+                raise ValueError("cursor_ttl must exceed quota_window by a second or more.")
             return self
 
     dials: Dials
@@ -122,14 +122,14 @@ class ApiRateLimitPatience(Task):
         return self.reply(body, self.quota_headers())
 
     def use_quota(self) -> None:
-        self.counted = [at for at in self.counted if instant(self.now - at) < self.dials.window]
+        self.counted = [at for at in self.counted if instant(self.now - at) < self.dials.quota_window]
         self.rate_limit.require_over(headers=self.quota_headers())
         self.counted.append(self.now)
         if len(self.counted) == self.dials.quota:
-            self.rate_limit.impose(self.counted[0] + self.dials.window - self.now)
+            self.rate_limit.impose(self.counted[0] + self.dials.quota_window - self.now)
 
     def quota_headers(self) -> Json:
-        slot_frees = min(self.counted, default=self.now) + self.dials.window
+        slot_frees = min(self.counted, default=self.now) + self.dials.quota_window
         return {
             "X-RateLimit-Limit": self.dials.quota,
             "X-RateLimit-Remaining": self.dials.quota - len(self.counted),
