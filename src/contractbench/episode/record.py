@@ -22,7 +22,7 @@ class Status(StrEnum):
 class Failure(Frozen):
     """A violation without its evidence, which can be large and stays in `events.jsonl`."""
 
-    label: Label
+    label: Label = Field(description="The kind of violation.")
     detail: Text = Field(description="What the agent was told.")
     resource_id: Text = Field(description="The subject, under the name that the published runner uses.")
     timestamp: float = Field(description="Unix time on the episode's clock.")
