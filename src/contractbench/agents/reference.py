@@ -15,7 +15,7 @@ from contractbench.packs.pack import BUILT_IN
 if TYPE_CHECKING:
     from contractbench.episode.playing import AsyncEpisode
 
-_CLIENT_IMPORT = re.compile(r"^from contractbench\.packs\.client import .*$", re.MULTILINE)
+CLIENT_IMPORT = re.compile(r"^from contractbench\.packs\.client import .*$", re.MULTILINE)
 
 
 class Null:
@@ -58,7 +58,7 @@ def solution_command(solution: str, suffix: str, instruction: str) -> str:
     if suffix == ".py":
         client = _read(BUILT_IN / "client.py")
         # Postponed annotations let the client run on a sandbox's older Python too.
-        solution = "from __future__ import annotations\n" + _CLIENT_IMPORT.sub(lambda _: client, solution, 1)
+        solution = "from __future__ import annotations\n" + CLIENT_IMPORT.sub(lambda _: client, solution, 1)
     interpreter = "python3 -I -S -c" if suffix == ".py" else "bash -c"
     return (
         f"IFS= read -rd '' solution <<'END_OF_SOLUTION'\n{solution.rstrip()}\nEND_OF_SOLUTION\n"

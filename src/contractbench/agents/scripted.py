@@ -1,13 +1,11 @@
 """Scripted baselines: the reference solution, run with a client that has one known flaw."""
 
 import inspect
-import re
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
 
 from contractbench.agents import scripted_clients as clients
-from contractbench.agents.reference import read_solution, solve
+from contractbench.agents.reference import CLIENT_IMPORT, read_solution, solve
 from contractbench.contracts.seeds import Draw
 from contractbench.episode.configuration import Conduct
 from contractbench.episode.result import StopReason
@@ -16,8 +14,6 @@ from contractbench.errors import UsageError, unknown
 
 if TYPE_CHECKING:
     from contractbench.episode.playing import AsyncEpisode
-
-_CLIENT_IMPORT = re.compile(r"^from contractbench\.packs\.client import .*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +66,15 @@ class Scripted:
         if name not in FLAWS:
             raise unknown("agent", name, FLAWS)
         self._flaw = FLAWS[name]
+        lineage = [each for each in reversed(self._flaw.client.__mro__) if issubclass(each, clients.Flawed)]
+        self._source = "".join(map(inspect.getsource, lineage))
         default = self._flaw.amount.default if self._flaw.amount else 0
         self._amount = _parse(name, text, self._flaw.amount) if colon else default
         self.name = name if self._amount == default else f"{name}:{self._amount:.15g}"
 
     async def play(self, episode: "AsyncEpisode", trace: Trace) -> StopReason:
         solution = read_solution(episode.task)
-        if not (imported := _CLIENT_IMPORT.search(solution)):
+        if not (imported := CLIENT_IMPORT.search(solution)):
             raise UsageError(
                 f"{self.name} can't play {episode.task.name}, whose solution doesn't use the reference "
                 "client. Leave the task out with --tasks."
@@ -84,7 +82,7 @@ class Scripted:
         # The episode's own seed would give away every secret of the task.
         seed = int(Draw("scripted", episode.seed).hex(8), 16)
         flaw = (
-            f"{_source(self._flaw.client)}Client = {self._flaw.client.__name__}\n"
+            f"\n{self._source}Client = {self._flaw.client.__name__}\n"
             f"Client.amount, Client.chance_seed = {self._amount!r}, {seed}\n"
         )
         await solve(episode, solution[: imported.end()] + flaw + solution[imported.end() :])
@@ -107,9 +105,3 @@ def _parse(name: str, text: str, amount: Amount | None) -> float:
             f"For example: {name}:{amount.default:g}"
         )
     return number
-
-
-@cache
-def _source(client: type[clients.Flawed]) -> str:
-    lineage = [each for each in reversed(client.__mro__) if issubclass(each, clients.Flawed)]
-    return "".join(map(inspect.getsource, lineage))

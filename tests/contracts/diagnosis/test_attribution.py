@@ -61,6 +61,18 @@ def test_a_value_shown_with_json_escapes_was_seen_whole():
     assert "saw it whole" in attribute(cut, events, "").explanation
 
 
+def test_fragments_in_the_instruction_count_as_seen():
+    slip = violation(Cause.CHARS_CHANGED, at=1, expected=TOKEN, received=f"{TOKEN[:-3]}xc3")
+    events = [turn(0, f"send {TOKEN[:-3]}xc3"), request(1, 1, slip)]
+    assert "in pieces" in attribute(slip, events, f"Part 2: {TOKEN[12:]}. Part 1: {TOKEN[:12]}.").explanation
+
+
+def test_a_value_that_had_to_be_assembled_is_not_blamed_on_the_call_that_showed_its_start():
+    slip = violation(Cause.CHARS_CHANGED, at=2, expected=f"{TOKEN}:1234", received=f"{TOKEN}:1235")
+    events = [turn(0, shown=TOKEN), turn(1, f"send {TOKEN}:1235"), request(2, 2, slip)]
+    assert attribute(slip, events, "").blame is Blame.MODEL
+
+
 def test_a_later_call_at_the_same_instant_is_not_blamed():
     cut = violation(Cause.CUT, expected=TOKEN, received=TOKEN[:15])
     events = [turn(0, "send $token"), request(0, 0, cut), turn(0, f"send {TOKEN}")]

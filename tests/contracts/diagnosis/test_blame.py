@@ -80,6 +80,23 @@ def test_a_slip_in_a_url_from_the_instruction_is_the_models():
     assert "saw it whole in the instruction" in violation.explanation
 
 
+@pytest.mark.parametrize(
+    ("middle", "blame"),
+    [
+        (lambda url: mistyped(url, 450)[300:600], Blame.MODEL),
+        (lambda url: url[280:600], Blame.MODEL),
+        (lambda url: url[300:600] + "'$HOME'", Blame.SHELL),
+    ],
+)
+def test_a_value_written_over_several_calls_is_followed(middle, blame):
+    with download() as task:
+        url = task.read_link()
+        for piece in (url[:300], middle(url), url[600:]):
+            task.bash(f"printf %s '{piece}' >> ~/url")
+        task.bash('curl -s "$(cat ~/url)"')
+        assert task.violation().blame is blame
+
+
 def test_an_unquoted_ampersand_is_the_shells():
     with download() as task:
         task.bash(f"curl -s {task.read_link()}; wait")

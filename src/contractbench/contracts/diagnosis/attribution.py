@@ -4,14 +4,15 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
-from contractbench.contracts.diagnosis.custody import Ruling, Turn, follow, follow_stranger
+from contractbench.contracts.diagnosis.custody import Ruling, Turn, follow
 from contractbench.contracts.diagnosis.sightings import link_texts
 from contractbench.contracts.diagnosis.timing import TimeAccount
+from contractbench.contracts.diagnosis.wording import sentence
 from contractbench.contracts.labels import Blame, Cause
 from contractbench.contracts.log import Event, TurnEvent, Violation
 
 # Following a value costs the length of the transcript before it. Past this, blame is left open.
-_BUDGET = 20_000_000
+_BUDGET = 50_000_000
 _OVERHEAD = 1000
 _NOT_COPIES = frozenset({Cause.MISCOMPUTED, Cause.STALE, Cause.FABRICATED, Cause.DECOY})
 
@@ -32,8 +33,9 @@ def attribute_all(
     for index in _by_priority(violations):
         violation = violations[index]
         cause, (blame, custody) = inquiry.examine(violation)
-        sentences = (violation.explanation, custody, account.explain(violation))
-        explanation = " ".join(filter(None, sentences))
+        explanation = violation.explanation
+        if more := " ".join(filter(None, [custody, account.explain(violation)])):
+            explanation = f"{sentence(explanation)} {more}".lstrip()
         attributed[index] = violation.model_copy(
             update={"cause": cause, "blame": blame, "explanation": explanation}
         )
@@ -81,9 +83,8 @@ class _Inquiry:
         for turn in turns[:-1]:
             for target, text in link_texts(turn.event.shown):
                 if text != target and target.endswith(expected) and text.endswith(received):
-                    sentence = (
+                    ruling = (
                         f"It is the visible text of a link that call {turn.number} showed, not its target."
                     )
-                    return Cause.LINK_TEXT, (Blame.MODEL, sentence)
-        trace = follow_stranger if cause is Cause.UNRELATED else follow
-        return cause, trace(expected, received, turns, self._instruction)
+                    return Cause.LINK_TEXT, (Blame.MODEL, ruling)
+        return cause, follow(expected, received, cause, turns, self._instruction)

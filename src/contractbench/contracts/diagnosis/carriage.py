@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from contractbench.contracts.diagnosis.sightings import flattened, readable, share_in, stands_in
+from contractbench.contracts.diagnosis.sightings import flattened, readable, stands_in, typed_out
 from contractbench.contracts.labels import Cause
 from contractbench.contracts.log import Action, CallEvent, Event, Lifetime, RequestEvent, TurnEvent
 
@@ -27,7 +27,7 @@ def carriage(lifetimes: Sequence[Lifetime], events: Sequence[Event], instruction
     if not (issued and calls):
         return {}
     written = unquote(readable("\n".join([instruction, *calls])))
-    arrived = unquote(readable("\n".join(map(_sent, events))))
+    arrived = unquote(readable("\n".join(dict.fromkeys(map(_sent, events)))))
     damaged = _damaged(events)
     carried = {}
     for subject, values in issued.items():
@@ -50,14 +50,14 @@ def _sent(event: Event) -> str:
 
 
 def _damaged(events: Sequence[Event]) -> dict[str, list[str]]:
-    """The damaged copies of each value."""
+    """The first few damaged copies of each value."""
     copies = defaultdict(list)
     for event in events:
         if isinstance(event, Action) and event.violation and event.violation.cause is not Cause.UNRELATED:
             evidence = event.violation.evidence
             if evidence.expected and evidence.received:
-                copies[_plain(evidence.expected)].append(_plain(evidence.received))
-    return copies
+                copies[evidence.expected].append(evidence.received)
+    return {_plain(value): [*map(_plain, sent[:_MAX_VALUES])] for value, sent in copies.items()}
 
 
 def _likely(values: list[str], arrived: str, written: str) -> list[str]:
@@ -71,4 +71,4 @@ def _likely(values: list[str], arrived: str, written: str) -> list[str]:
 
 
 def _typed(value: str, written: str) -> bool:
-    return stands_in(value, written) or (len(value) > 48 and share_in(value, written) > 0.5)
+    return stands_in(value, written) or typed_out(value, written)

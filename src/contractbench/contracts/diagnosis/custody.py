@@ -11,11 +11,11 @@ from contractbench.contracts.diagnosis.sightings import (
     pieces_cover,
     prefix_in,
     readable,
-    share_in,
     stands_in,
+    typed_out,
 )
 from contractbench.contracts.diagnosis.transforms import unescape_backslashes
-from contractbench.contracts.labels import Blame
+from contractbench.contracts.labels import Blame, Cause
 from contractbench.contracts.log import TurnEvent
 
 Ruling = tuple[Blame | None, str]
@@ -36,6 +36,10 @@ class Turn:
         return flattened(self.event.arguments)
 
     @cached_property
+    def unescaped(self) -> str:
+        return unescape_backslashes(self.written)
+
+    @cached_property
     def delivered(self) -> str:
         return self.written if self.event.delivered is None else flattened(self.event.delivered)
 
@@ -52,32 +56,40 @@ class Turn:
         return len(self.written) + len(self.event.shown) + len(self.event.produced or "")
 
 
-def follow(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Ruling:
+def follow(expected: str, received: str, cause: Cause, turns: Sequence[Turn], instruction: str) -> Ruling:
     """Who damaged a copy that arrived during the last of `turns`."""
+    if cause is Cause.UNRELATED:
+        return _follow_stranger(expected, received, turns, instruction)
     for turn in reversed(turns):
-        call = f"call {turn.number}"
-        whole = _holds(turn.written, expected, apart_from=received)
-        damaged = _holds(turn.written, received, apart_from=expected)
-        miscopied = damaged or _miscopied(turn.written, expected, received)
-        if not miscopied and _altered(turn, expected, received):
+        call, written = f"call {turn.number}", turn.written
+        if any(_holds(text, received, apart_from=expected) for text in (written, turn.unescaped)):
+            return _miswritten(expected, received, turn, turns, instruction)
+        if _altered(turn, expected, received):
+            if expected not in turn.unescaped and typed_out(expected, written):
+                return _miswritten(expected, received, turn, turns, instruction)
             return Blame.TOOL_LAYER, f"The tool layer changed it after the agent wrote it in {call}."
-        if whole and not damaged:
+        if _holds(written, expected, apart_from=received):
             if turn.event.tool != "bash":
                 return Blame.PIPELINE, f"The agent wrote it whole in {call}, and it was changed later."
             return Blame.SHELL, f"The agent wrote it whole in {call}; its quoting or its client changed it."
-        if expected in turn.written and not damaged:
+        if expected in written:
             return (
                 Blame.PIPELINE,
                 f"The agent wrote its source in {call}; its commands got it wrong from there.",
             )
-        if miscopied:
-            return _miswritten(expected, received, turn, turns[: turn.number - 1], instruction)
-        if len(expected) > 48 and pieces_cover(expected, turn.written):
-            return Blame.SHELL, f"The agent wrote all of it in {call}; its quoting or its client changed it."
-    return Blame.PIPELINE, "The agent never wrote it out, so the commands that carried it changed it."
+
+    written = "\n".join(turn.unescaped for turn in turns)
+    if not (typed_out(expected, written) or typed_out(received, written)):
+        return Blame.PIPELINE, "The agent never wrote it out, so the commands that carried it changed it."
+    # Pieces that overlap hold all of the value too.
+    if cause is not Cause.CHARS_REPEATED and pieces_cover(expected, written):
+        return Blame.SHELL, "The agent wrote all of it, in pieces; its quoting or its client changed it."
+    faulty = received[max(agreement(expected, received) - 8, 0) :][:12]
+    turn = next((turn for turn in reversed(turns) if faulty in turn.unescaped), turns[-1])
+    return _miswritten(expected, received, turn, turns, instruction)
 
 
-def follow_stranger(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Ruling:
+def _follow_stranger(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Ruling:
     """Where a value came from that is no copy of the expected one."""
     if not stands_in(received, turns[-1].written):
         return None, ""
@@ -101,45 +113,27 @@ def _altered(turn: Turn, expected: str, received: str) -> bool:
     return lost or (received in delivered and received not in written)
 
 
-def _miscopied(written: str, expected: str, received: str) -> bool:
-    """Whether the agent typed the value with a fault already, though not just as it arrived."""
-    written = unescape_backslashes(written)
-    if _holds(written, received, apart_from=expected):
-        return True
-    return len(expected) > 48 and share_in(expected, written) > 0.5 and not pieces_cover(expected, written)
-
-
-def _miswritten(
-    expected: str, received: str, turn: Turn, earlier: Sequence[Turn], instruction: str
-) -> Ruling:
-    wrote = f"wrote it differently in call {turn.number}"
+def _miswritten(expected: str, received: str, turn: Turn, turns: Sequence[Turn], instruction: str) -> Ruling:
+    """Whether a value that the agent wrote wrongly in `turn` was wrong when it read it."""
+    earlier, wrote = turns[: turn.number - 1], f"wrote it differently in call {turn.number}"
     if place := _shown_whole(expected, earlier, instruction):
         return Blame.MODEL, f"The agent saw it whole in {place} and {wrote}."
     # What is lost past the point where the copy had already gone wrong excuses nothing.
     faithful = agreement(expected, received)
     for source in reversed(earlier):
         if expected in source.produced and _breaks_at(faithful, expected, source.shown):
-            return (
-                Blame.TOOL_LAYER,
-                f"The tool layer changed the output of call {source.number}, which held it.",
-            )
-    if pieces_cover(expected, "\n".join(source.shown for source in earlier)):
+            return Blame.TOOL_LAYER, f"The tool layer changed it in the output of call {source.number}."
+    if pieces_cover(expected, "\n".join([instruction, *(source.shown for source in earlier)])):
         return Blame.MODEL, f"The agent saw all of it, in pieces, and {wrote}."
-    seen, source = max(
-        ((prefix_in(expected, source.shown), source) for source in earlier),
-        key=lambda sighting: sighting[0],
-        default=(0, turn),
-    )
-    if not seen:
-        return Blame.MODEL, f"The agent wrote it in call {turn.number} without having seen it."
-    if faithful < seen:
-        return Blame.MODEL, f"The agent saw that part of it in call {source.number} and {wrote}."
-    if source.event.cut and _cut_within(expected[:seen], source.shown):
-        return (
-            Blame.OUTPUT_LIMIT,
-            f"The output limit let call {source.number} show only {seen:,} characters of it.",
-        )
-    return Blame.PIPELINE, f"The commands of call {source.number} had changed it before the agent saw it."
+    for source in reversed(earlier):
+        call, seen = f"call {source.number}", prefix_in(expected, source.shown)
+        if faithful < seen:
+            return Blame.MODEL, f"The agent saw that part of it in {call} and {wrote}."
+        if seen and source.event.cut and _cut_within(expected[:seen], source.shown):
+            return Blame.OUTPUT_LIMIT, f"The output limit let {call} show only {seen:,} characters of it."
+        if stands_in(received, source.shown):
+            return Blame.PIPELINE, f"The commands of {call} had changed it before the agent saw it."
+    return Blame.MODEL, f"The agent wrote it wrongly in call {turn.number}, never having seen it whole."
 
 
 def _breaks_at(offset: int, value: str, shown: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from contractbench.contracts.diagnosis.alignment import MAX_EDITS, Difference, Tag, agreement, edits
 from contractbench.contracts.diagnosis.resemblance import resemblance, shared_prefix, shortlist
 from contractbench.contracts.diagnosis.transforms import TRANSFORMS, Naming, Pair, Transform
-from contractbench.contracts.diagnosis.wording import counted, listed, quoted
+from contractbench.contracts.diagnosis.wording import counted, listed, quoted, sentence
 from contractbench.contracts.labels import Cause, Label
 
 _MAX_TRANSFORMS = 3
@@ -65,7 +65,7 @@ def _truncated(whole: str, received: str) -> Finding:
 def _mutated(expected: str, received: str, namings: list[Naming]) -> Finding:
     offset = agreement(expected, received)
     clauses = listed([clause for _, clause in namings])
-    explanation = f"{clauses[0].upper()}{clauses[1:]}; the first difference is at offset {offset:,}."
+    explanation = sentence(f"{clauses}; the first difference is at offset {offset:,}")
     return Finding(Label.MUTATED_TOKEN, namings[0][0], expected, offset, explanation)
 
 

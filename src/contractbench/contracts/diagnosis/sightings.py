@@ -41,13 +41,13 @@ def stands_in(value: str, text: str) -> bool:
     return False
 
 
-def share_in(value: str, text: str) -> float:
-    """How much of the value is there, in pieces or whole, from 0 to 1."""
-    if value in text:
-        return 1
+def typed_out(value: str, text: str) -> bool:
+    """Whether most of a long value is there, in pieces or with slips. A short one may be mostly template."""
+    if len(value) <= 4 * _PIECE:
+        return False
     step = max(_PIECE, len(value) // _MAX_PIECES)
     pieces = [value[start : start + _PIECE] for start in range(0, len(value) - _PIECE + 1, step)]
-    return sum(piece in text for piece in pieces) / len(pieces) if pieces else 0
+    return 2 * sum(piece in text for piece in pieces) > len(pieces)
 
 
 def prefix_in(value: str, text: str) -> int:

@@ -50,9 +50,9 @@ class TimeAccount:
         if limit is None:
             return ""
         if at < limit:
-            early = f"It came {seconds(limit - at)} early"
             if violation.cause is not Cause.EARLY:
                 return ""
+            early = f"It came {seconds(limit - at)} early"
             if since is None:
                 return f"{early}."
             return f"{early}, {seconds(at - since)} into a wait of {seconds(limit - since)}."

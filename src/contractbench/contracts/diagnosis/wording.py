@@ -17,6 +17,11 @@ def listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+def sentence(text: str) -> str:
+    """With a capital and a full stop, which a bare code such as `expired` lacks."""
+    return text if not text or text.endswith(".") else f"{text[0].upper()}{text[1:]}."
+
+
 def quoted(text: str) -> str:
     """A short excerpt on one line."""
     return f"`{repr(text[:16])[1:-1]}{'…' if len(text) > 16 else ''}`"
