@@ -53,9 +53,10 @@ def test_json_gives_every_figure_of_a_group(results, capsys):
     expected = {"agent": "p/shaky", "pack": "core", "episodes": 4, "scored": 4, "errors": 0, "rank": 2}
     expected |= {"passed": 1, "partial": 1, "failed": 2, "mean_reward": 0.375, "pass_rate": 0.25}
     expected |= {"strict_pass_rate": 0, "input_tokens": 4000, "output_tokens": 200, "cost": 1}
+    expected |= {"k": 2, "pass_hat_k": 0, "pass_at_k": 0.5}
     assert {name: shaky[name] for name in expected} == expected
     assert shaky["ci95"][0] < 0.25 < shaky["ci95"][1]
-    assert shaky["reliability"][-1] == {"k": 2, "pass_hat_k": 0, "pass_at_k": 0.5}
+    assert shaky["reliability"][0] == {"k": 1, "pass_hat_k": 0.25, "pass_at_k": 0.25}
     assert [(row["task"], row["rewards"], row["main_failure"]) for row in shaky["tasks"]] == [
         ("exact", [0.5, 0], "TRUNCATED (cut)"),
         ("timed", [1, 0], "EXPIRED_BEFORE_USE (expired)"),

@@ -54,7 +54,7 @@ def _leaderboard_notes(board: Board) -> Iterator[str]:
 
 def group_row(board: Board, group: Group) -> Row:
     setup, tally = group.setup, group.tally
-    scores = score_row(tally) | {"strict_pass_rate": tally.strict_rate}
+    scores = score_row(tally) | {"strict_pass_rate": tally.strict_rate} | _chance_row(tally, tally.depth or 1)
     if board.experimental:
         scores = {name: scores[name] if name in ("episodes", "scored", "errors") else None for name in scores}
     return {
@@ -89,6 +89,10 @@ def count_row(tally: Tally) -> dict[str, float | None]:
     return {name: getattr(tally, name) for name in names}
 
 
+def _chance_row(tally: Tally, k: int) -> dict[str, float | None]:
+    return {"k": k, "pass_hat_k": tally.pass_hat(k), "pass_at_k": tally.pass_at(k)}
+
+
 def _usage_row(tally: Tally) -> Row:
     totals = {"input_tokens": tally.input_tokens, "output_tokens": tally.output_tokens, "cost": tally.cost}
     complete = all(total.complete for total in totals.values())
@@ -109,10 +113,7 @@ def reliability(board: Board) -> Iterator[Table]:
         if not board.experimental:
             row.append(percent(tally.strict_rate))
             row += [percent(chance(k)) for k in board.ks for chance in (tally.pass_hat, tally.pass_at)]
-            data += [
-                {"group": group.name, "k": k, "pass_hat_k": tally.pass_hat(k), "pass_at_k": tally.pass_at(k)}
-                for k in range(1, tally.depth + 1)
-            ]
+            data += [{"group": group.name, **_chance_row(tally, k)} for k in range(1, tally.depth + 1)]
         cells.append([*row, amount(tally.input_tokens), amount(tally.output_tokens), dollars(tally.cost)])
     header += ["Tokens in", "Tokens out", "Cost"]
     notes = [] if board.experimental else ["Strict: passed with no violation on the way."]
