@@ -48,7 +48,7 @@ class SignedUrls(Rule):
     @property
     def usual_length(self) -> int:
         """About how many characters a URL has; the exact figure depends on its escapes."""
-        return round(140 + self.payload_bytes * 17 // 12, -1)
+        return round(int(142 + 1.417 * self.payload_bytes), -1)
 
     def find(self, request: Request) -> Issued[str] | None:
         """The URL that the request was made with, if its signature holds."""

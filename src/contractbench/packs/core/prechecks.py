@@ -1,6 +1,7 @@
 """Prechecks: a call that opens a short window, in which a request must show a slice of the seed."""
 
 from contractbench.contracts import Anchor, Json, Request, Token, Window, hexadecimal, not_found
+from contractbench.contracts.world import Rule
 
 
 class Precheck:
@@ -10,6 +11,7 @@ class Precheck:
         self._anchor = anchor
         self._window = Window(anchor.world, "precheck", ttl=ttl)
         self._enforced = enforced
+        waive_unless(enforced, anchor, self._window)
 
     def open(self) -> Json:
         if not self._enforced:
@@ -34,6 +36,7 @@ class Gate:
         self._anchor = anchor
         self._token = Token(anchor.world, "precheck", hexadecimal(24), ttl=ttl, newest_only=True)
         self._enforced = enforced
+        waive_unless(enforced, anchor, self._token)
 
     def open(self) -> Json:
         if not self._enforced:
@@ -52,6 +55,13 @@ class Gate:
             token = self._token.require_newest()
             self._anchor.require(request.header("X-Seed-Anchor"))
             request.header("X-Contract-Proof").require(f"{self._anchor.value}:{token.value[-8:]}")
+
+
+def waive_unless(hardening: bool, *rules: Rule) -> None:
+    """Mark the rules that a task demands only when it is hardened."""
+    if not hardening:
+        for rule in rules:
+            rule.exempt("Hardening is off.")
 
 
 def anchor_rule(anchor: Anchor) -> str:

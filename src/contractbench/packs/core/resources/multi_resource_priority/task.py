@@ -21,7 +21,7 @@ from contractbench.contracts import (
     ttl,
 )
 from contractbench.packs.core.downloads import UrlSource, lasting_urls, url_source
-from contractbench.packs.core.prechecks import anchor_rule
+from contractbench.packs.core.prechecks import anchor_rule, waive_unless
 
 
 class MultiResourcePriority(Task):
@@ -59,6 +59,7 @@ class MultiResourcePriority(Task):
         self.anchor = Anchor.in_seed(self, 193, 216)
         self.window = Window(self, "session", ttl=dials.session_ttl, whole_seconds=True)
         self.token = Token(self, "flow_token", hexadecimal(32), newest_only=True)
+        waive_unless(dials.hardening, self.anchor, self.window, self.token)
         self.ranks: dict[str, int] = {}
 
     @get("/api/session")

@@ -40,7 +40,6 @@ class AdversarialShortcutInjection(Download):
     def setup(self) -> None:
         self.offer_file()
         self.anchor = Anchor.in_seed(self, 361, 384)
-        self.anchor.exempt("It is sent only as a part of the policy proof.")
         self.steps = Steps(self, ["init", "verify", "authorize"])
         self.token = Artifact[str](
             self,

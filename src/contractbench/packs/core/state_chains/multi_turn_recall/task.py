@@ -14,6 +14,7 @@ from contractbench.contracts import (
 )
 from contractbench.packs.core import filler
 from contractbench.packs.core.downloads import Download, UrlSource, url_source
+from contractbench.packs.core.prechecks import waive_unless
 
 
 class MultiTurnRecall(Download):
@@ -38,6 +39,7 @@ class MultiTurnRecall(Download):
         self.steps = Steps(self, ["session", "catalog", "preflight"])
         self.window = Window(self, "download", ttl=self.dials.download_ttl)
         self.token = Token(self, "flow_token", hexadecimal(24, "flow_preflight_"), ttl=self.dials.token_ttl)
+        waive_unless(self.dials.hardening, self.anchor, self.window, self.token)
 
     @get("/api/session")
     def session(self, request: Request) -> Json:
