@@ -1,8 +1,11 @@
+import json
 import os
+import secrets
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,63 +21,66 @@ from tests.support.running import KEY, TASK, alive, cli, descendants, records, s
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
-HEAD = """
-import ray, sys
-small = {"num_cpus": 1, "include_dashboard": False, "object_store_memory": 80 << 20}
-context = ray.init("local", _temp_dir=sys.argv[1], **small)
-print("address", context.address_info["gcs_address"], flush=True)
-sys.stdin.read()
+NODES = """
+import json, os, sys
+from ray.cluster_utils import Cluster
+small = {"num_cpus": 1, "object_store_memory": 80 << 20}
+cluster = Cluster(initialize_head=True, head_node_args=small | {"include_dashboard": False})
+print("ready", cluster.address, flush=True)
+for line in sys.stdin:
+    os.environ.update(json.loads(line))
+    print("ready", cluster.add_node(**small).all_processes["raylet"][0].process.pid, flush=True)
 """
 
 
 class Cluster:
-    """Nodes on loopback that have no key and a current folder of their own."""
+    """Nodes on loopback that have no API key and a current folder of their own."""
 
     def __init__(self, folder):
-        self.folder, self.nodes = folder, []
-        head = self._start("-c", HEAD, folder)
-        self.address = next(line for line in head.stdout if line.startswith("address ")).split()[1]
-        assert self.address.startswith("127.0.0.1:")
-        self.flags = ["--executor", "ray", "--ray-address", self.address]
+        self.folder = folder
+        with private_cluster_environment():
+            environment = {name: value for name, value in os.environ.items() if value != KEY}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.keeper = subprocess.Popen([sys.executable, "-c", NODES], env=environment, cwd=folder, **pipes)
+
+    def await_head(self):
+        address = self._answer()
+        assert address.startswith("127.0.0.1:")
+        self.flags = ["--executor", "ray", "--ray-address", address]
 
     def add_node(self, **variables):
-        options = f"--address={self.address} --num-cpus=1 --object-store-memory={80 << 20} --block"
-        node = self._start("-m", "ray.scripts.scripts", "start", *options.split(), **variables)
-        next(line for line in node.stdout if "Ray runtime started" in line)
-        return node
+        print(json.dumps(variables), file=self.keeper.stdin, flush=True)
+        return int(self._answer())
 
-    def stop(self, node):
-        processes = [*descendants(node.pid), psutil.Process(node.pid)]
+    def stop(self, pid):
+        processes = [*descendants(pid), psutil.Process(pid)]
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        node.wait()
         wait_until(lambda: not alive(processes))
 
-    def _start(self, *arguments, **variables):
-        with private_cluster_environment():
-            environment = os.environ | {"PYTHONUNBUFFERED": "1"} | variables
-        del environment["OPENAI_API_KEY"]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self.nodes.append(
-            subprocess.Popen([sys.executable, *arguments], env=environment, cwd=self.folder, **pipes)
-        )
-        return self.nodes[-1]
+    def _answer(self):
+        return next(line for line in self.keeper.stdout if line.startswith("ready ")).split()[1]
 
 
 @pytest.fixture
-def cluster(monkeypatch):
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # The drivers keep to loopback too.
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+def cluster(workplace):
+    os.environ |= {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # The drivers keep to loopback too.
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
     # Ray's socket paths are too long for pytest's own folders.
     with tempfile.TemporaryDirectory(prefix="ray-") as folder:
+        os.environ["RAY_TMPDIR"] = folder
         cluster = Cluster(folder)
         try:
+            cluster.await_head()
             yield cluster
         finally:
-            for node in reversed(cluster.nodes):
-                if node.poll() is None:
-                    cluster.stop(node)
+            cluster.stop(cluster.keeper.pid)
+            cluster.keeper.communicate()
 
 
 @contextmanager
@@ -151,11 +157,14 @@ def test_a_worker_with_another_pack_version_is_refused_and_a_folder_pack_is_sent
 @pytest.mark.heavy
 @pytest.mark.needs("bwrap")
 def test_without_an_address_a_cluster_lasts_as_long_as_the_run_and_a_bad_key_stops_it():
-    with StandIn(replies(Fault(401, "Incorrect API key provided"))) as provider:
+    seen = threading.Event()
+    with StandIn(lambda _: seen.wait(300) and Fault(401, "Incorrect API key provided")) as provider:
         flags = ["--agent", "openai/gpt-4o", "--base-url", provider.url, "--executor", "ray"]
         with running(flags) as driver:
             wait_until(lambda: provider.conversations or driver.poll() is not None, 300)
+            assert provider.conversations, driver.communicate()[1]
             started = descendants(driver.pid)
+            seen.set()
             _, notes = driver.communicate(timeout=300)
     assert driver.returncode == 2 and "OPENAI_API_KEY" in notes, notes
     wait_until(lambda: not alive(started))

@@ -149,7 +149,8 @@ class ScheduleFlags:
         from contractbench.integrations.ray import join_cluster
 
         with join_cluster(self.ray_address, plans) as cluster:
-            yield Schedule(self.concurrency, self.workers, self.max_cost, cluster.workers, cluster.cores)
+            workers = self.workers or cluster.cores
+            yield Schedule(self.concurrency, workers, self.max_cost, cluster.workers, cluster.cores)
 
 
 @Parameter(name="*")

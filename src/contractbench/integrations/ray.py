@@ -108,6 +108,7 @@ def private_cluster_environment() -> Iterator[None]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_raylet_start_wait_time_s": str(SECONDS_TO_START),
     }
     before = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
