@@ -8,12 +8,15 @@ from contractbench.agents.providers import PROVIDERS
 
 
 @pytest.fixture(autouse=True)
-def own_environment(monkeypatch, tmp_path):
-    """No key, address, `.env` or alias of the developer's, and no change that outlives the test."""
+def own_environment(request, monkeypatch, tmp_path):
+    """No key, address, proxy, `.env` or alias of the developer's, and no change that outlives the test."""
     before = os.environ.copy()
     for provider in PROVIDERS.values():
         for variable in (*provider.key_variables, provider.url_variable):
             os.environ.pop(variable, None)
+    if not request.node.get_closest_marker("heavy"):  # Which downloads a model.
+        for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            del os.environ[variable]
     (tmp_path / "models.toml").touch()
     os.environ[FILE_VARIABLE] = str(tmp_path / "models.toml")
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,7 @@
 """A provider's fault is retried, recorded as an error or stops the run. It is never the model's failure."""
 
 import asyncio
+import os
 import socket
 import traceback
 
@@ -12,6 +13,7 @@ from contractbench.episode.result import StopReason
 from contractbench.episode.trace import Trace
 from contractbench.errors import HarnessError, UsageError
 from tests.support.model_play import ANTHROPIC, CHAT, GEMINI, KEY, OPENROUTER, RESPONSES, WIRES, play
+from tests.support.provider import StandIn
 from tests.support.provider_script import PASSING_FAULTS, Fault, Reply, after, bash, replies
 from tests.support.provider_wires import Anthropic, Chat, Gemini, Responses
 
@@ -108,17 +110,39 @@ def test_a_refusal_that_every_episode_would_meet_stops_the_run(spec, fault, advi
     assert len(played.requests) == 1
 
 
-def test_a_server_that_was_never_up_stops_the_run():
-    async def run(agent):
-        async with open_episode_async("scheduled-maintenance", seed=7, sandbox="local") as episode:
-            await agent.play(episode, Trace())
-
+@pytest.fixture
+def closed_address():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{closed.getsockname()[1]}/v1"
-        agent = resolve_agent(CHAT, AgentOptions(base_url=f"http://me:secret@{address}"))
-        with pytest.raises(UsageError, match=f"connection to http://{address} failed"):
-            asyncio.run(run(agent))
+        yield f"127.0.0.1:{closed.getsockname()[1]}/v1"
+
+
+async def play_at(base_url):
+    agent = resolve_agent(CHAT, AgentOptions(base_url=base_url))
+    async with open_episode_async("scheduled-maintenance", seed=7, sandbox="local") as episode:
+        try:
+            return await agent.play(episode, Trace())
+        finally:
+            await agent.close()
+
+
+def test_a_server_that_was_never_up_stops_the_run(closed_address):
+    with pytest.raises(UsageError, match=f"connection to http://{closed_address} failed"):
+        asyncio.run(play_at(f"http://me:secret@{closed_address}"))
+
+
+def test_the_provider_is_reached_through_the_environments_proxy(closed_address):
+    with StandIn() as proxy:
+        os.environ["http_proxy"] = proxy.url_for("anthropic")
+
+        assert asyncio.run(play_at(f"http://{closed_address}")) == StopReason.FINISHED
+
+
+def test_a_proxy_setting_that_cannot_work_is_explained(closed_address):
+    os.environ["http_proxy"] = f"gopher://{closed_address}"
+
+    with pytest.raises(UsageError, match="proxy"):
+        resolve_agent(CHAT, AgentOptions(base_url=f"http://{closed_address}"))
 
 
 @pytest.mark.parametrize("spec", WIRES)

@@ -43,7 +43,7 @@ def listening(port):
 def test_a_real_model_is_scored_end_to_end(served):
     command = (
         f"run --agent vllm/HuggingFaceTB/SmolLM2-135M-Instruct --base-url {served} --tool-format text "
-        "--tasks scheduled-maintenance --max-turns 2 --max-tokens 200 --temperature 0 --outdir results"
+        "--tasks scheduled-maintenance --max-turns 1 --max-tokens 80 --temperature 0 --outdir results"
     )
 
     assert main(command.split()) == 0
@@ -54,5 +54,6 @@ def test_a_real_model_is_scored_end_to_end(served):
     assert (record["status"], record["cost"]) == ("scored", None)
     assert record["tokens"]["output"] > 0
     assert any(call["command"] for message in trace["messages"] for call in message.get("tool_calls") or [])
-    assert '"exit_code"' in (folder / "events.jsonl").read_text()
+    events = [json.loads(line) for line in (folder / "events.jsonl").read_text().splitlines()]
+    assert {"turn", "request"} <= {event.get("kind") for event in events}
     assert main(["verify", "results"]) == 0

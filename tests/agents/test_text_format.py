@@ -18,6 +18,7 @@ def commands(text, at_limit=False):
     [
         ("I will look.\n```bash\nls -l\n```\nThat lists them.", "ls -l"),
         ("```sh\nls\n```", "ls"),
+        ("```\n#!/bin/bash\nls\n```", "#!/bin/bash\nls"),
         ("``` Shell \nls\n```", "ls"),
         ("Run this: ```bash\nls\n```", "ls"),
         ("```bash ls -l```", "ls -l"),

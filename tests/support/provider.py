@@ -15,6 +15,7 @@ import pkgutil
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from tests.support.provider_script import Fault, flaky, replies
 from tests.support.provider_wires import Invalid, wire_for
@@ -78,7 +79,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
-        path = self.path.partition("?")[0]
+        path = urlsplit(self.path).path
         if (wire := wire_for(path)) is None:
             return self.send(404, {"detail": "Not Found"})
         answer = self.server.answer(

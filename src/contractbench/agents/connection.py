@@ -27,12 +27,17 @@ class Connection:
     def __init__(self, endpoint: Endpoint, key: str | None, options: AgentOptions) -> None:
         self.endpoint, self.options = endpoint, options
         self.retrier = Retrier(endpoint.name, options.provider_retries, options.provider_timeout)
-        self._http = httpx2.AsyncClient(
-            # Longer than the watchdog, which must be the one to end a slow reply.
-            timeout=httpx2.Timeout(options.provider_timeout + 60, connect=15),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            event_hooks={"request": [self._record_settings]},
-        )
+        try:
+            self._http = httpx2.AsyncClient(
+                # Longer than the watchdog, which must be the one to end a slow reply.
+                timeout=httpx2.Timeout(options.provider_timeout + 60, connect=15),
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+                event_hooks={"request": [self._record_settings]},
+            )
+        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+            raise UsageError(
+                f"The environment's proxy or certificate settings can't be used: {error}"
+            ) from None
         self._model = build_model(endpoint, key, self._http)
         self._settings = build_settings(endpoint, self._model, options)
         self._deprecation = find_deprecation(self._model)

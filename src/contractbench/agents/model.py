@@ -41,7 +41,7 @@ class ModelAgent:
         conversation = Conversation(self._connection, episode, trace, self._system_prompt(episode))
         conversation.say(episode.instruction)
         reminded = False
-        for _ in range(self._options.max_turns):
+        for replies_left in reversed(range(self._options.max_turns)):
             try:
                 reply = await conversation.reply()
             except ContextOverflow as overflow:
@@ -63,7 +63,7 @@ class ModelAgent:
             if not reply.calls and (reminder is None or (reminded and not reply.at_limit)):
                 return StopReason.FINISHED
             reminded = not reply.calls
-            if reminder:
+            if reminder and replies_left:
                 conversation.say(reminder)
         conversation.note(f"The model used all of its {self._options.max_turns} replies.")
         return StopReason.MAX_TURNS

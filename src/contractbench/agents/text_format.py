@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _SHELLS = {"bash", "sh", "shell", "zsh"}
 _OPENING = re.compile(r"(?P<before>.*?)(?P<fence>`{3,}|(?<!\S)~{3,})[ \t]*(?P<tag>[\w.:-]*)(?P<rest>.*)")
+_ORIGIN = re.compile(r"http://(localhost|127\.0\.0\.1):\d+")
+_SHEBANG = re.compile(r"#!\S*/(env )?(ba)?sh\b")
 _HEREDOC = re.compile(r"(?<!<)<<-?[ \t]*\\?['\"]?([A-Za-z_]\w*)")
 
 
@@ -29,12 +31,11 @@ class _Block:
 def describe(episode: "AsyncEpisode") -> str:
     """The part of the system prompt that teaches the format."""
     paragraphs = []
-    for tool in episode.tools:
-        if tool.name == "bash":
-            paragraphs.append(
-                f"{tool.description}\nTo run a command, write it in a fenced bash block:"
-                "\n\n```bash\necho hello\n```"
-            )
+    if any(tool.name == "bash" for tool in episode.tools):
+        # Small models imitate the example, so it is a request to an address that the instruction gives.
+        origin = _ORIGIN.search(episode.instruction)
+        example = f"curl -s {origin[0]}/" if origin else "ls"
+        paragraphs.append(f"To run a command, write it in a fenced bash block:\n\n```bash\n{example}\n```")
     if others := [tool for tool in episode.tools if tool.name != "bash"]:
         paragraphs.append(
             "To call one of these tools, write a fenced block that is tagged with the tool's name and holds "
@@ -69,7 +70,8 @@ def read(text: str, tools: Collection[str], call_id: str, at_limit: bool) -> Rep
 
 
 def _tool(block: _Block, tools: Collection[str]) -> str | None:
-    tool = "bash" if block.tag.lower() in _SHELLS else block.tag
+    is_shell = block.tag.lower() in _SHELLS or (not block.tag and _SHEBANG.match(block.body))
+    tool = "bash" if is_shell else block.tag
     return tool if tool in tools else None
 
 
@@ -88,22 +90,25 @@ def _blocks(text: str) -> Iterator[_Block]:
                 yield _Block(tag, body, closed=True)
         elif not (before.strip() and rest.strip()):  # With words on both sides, it is prose about fences.
             indent = before if before.isspace() else ""
-            inside, closed = _inside([line.removeprefix(indent) for line in lines[position:]], fence)
-            position += len(inside) + 1
-            yield _Block(tag, "\n".join([rest.strip(), *inside] if rest.strip() else inside), closed)
+            end = _closing_line(lines, position, fence)
+            inside = [rest.strip()] if rest.strip() else []
+            inside += [line.removeprefix(indent) for line in lines[position:end]]
+            if end < len(lines) and not lines[end].lstrip().startswith(fence):
+                inside.append(lines[end].removeprefix(indent).rstrip().removesuffix(fence))
+            yield _Block(tag, "\n".join(inside), closed=end < len(lines))
+            position = end + 1
 
 
-def _inside(lines: Sequence[str], fence: str) -> tuple[Sequence[str], bool]:
-    """The lines up to the closing fence, and whether there is one. A fence in a here-document is data."""
-    heredoc_end = -1
-    for number, line in enumerate(lines):
-        if number <= heredoc_end:
-            continue
-        if line.lstrip().startswith(fence):
-            return lines[:number], True
-        if line.rstrip().endswith(fence):
-            return [*lines[:number], line.rstrip().removesuffix(fence)], True
+def _closing_line(lines: Sequence[str], start: int, fence: str) -> int:
+    """The number of the line with the closing fence, or past the last. A fence in a here-document is data."""
+    number = start
+    while number < len(lines):
+        line = lines[number].strip()
+        if line.startswith(fence) or line.endswith(fence):
+            break
         if heredoc := _HEREDOC.search(line):
-            ends = (end for end in range(number + 1, len(lines)) if lines[end].strip() == heredoc[1])
-            heredoc_end = next(ends, -1)
-    return lines, False
+            number = next(
+                (end for end in range(number, len(lines)) if lines[end].strip() == heredoc[1]), number
+            )
+        number += 1
+    return number
