@@ -1,0 +1,103 @@
+"""Finding out which back ends and clocks work here, before anything is paid for."""
+
+import logging
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from functools import cache
+
+from contractbench.contracts.clock import ClockKind
+from contractbench.errors import UsageError, unknown
+from contractbench.sandbox import bwrap
+from contractbench.sandbox.guest import frames
+from contractbench.sandbox.interface import Backend, Limits
+from contractbench.sandbox.opening import LAUNCHERS, SECONDS_TO_START, greeting, why_no_virtual_clock
+
+_ADVICE = {
+    Backend.BWRAP: bwrap.ADVICE,
+    Backend.DOCKER: "Install Docker or Podman and start it; docs/sandboxes.md lists the settings.",
+    Backend.LOCAL: "Install bash and a complete Python 3.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """One finding about this machine. `advice` is empty when it is ok."""
+
+    name: str
+    ok: bool
+    detail: str
+    advice: str = ""
+
+
+def choose_backend(requested: str, *, trusted: bool, containers: bool = True) -> Backend:
+    """The back end for "auto" or a name. Only `trusted` commands may end up unisolated without asking."""
+    if requested != "auto":
+        if requested not in list(Backend):
+            raise unknown("sandbox", requested, ["auto", *Backend])
+        if not (probe := _probe(Backend(requested))).ok:
+            raise UsageError(f"The {requested} sandbox does not work here: {probe.detail}. {probe.advice}")
+        return Backend(requested)
+    candidates = [Backend.BWRAP, Backend.DOCKER] if containers else [Backend.BWRAP]
+    for backend in candidates:
+        if _probe(backend).ok:
+            return backend
+    if trusted:
+        _notice("No sandbox is available, so commands run without isolation. See `contractbench doctor`.")
+        return choose_backend(Backend.LOCAL, trusted=True)
+    findings = "".join(f"\n  {probe.name}: {probe.detail}. {probe.advice}" for probe in map(_probe, candidates))
+    raise UsageError(
+        f"A model's commands need a sandbox, and none works here.{findings}\n"
+        "To let the model run commands as you, with no isolation, pass --sandbox local."
+    )
+
+
+def choose_clock(requested: ClockKind, backend: Backend) -> ClockKind:
+    """The clock asked for, or the wall clock, with a notice, where the virtual one is not available."""
+    if requested is ClockKind.VIRTUAL and (reason := why_no_virtual_clock(backend)):
+        _notice(f"Using the wall clock, as the virtual one is not available: {reason}.")
+        return ClockKind.WALL
+    return requested
+
+
+def diagnose() -> list[Probe]:
+    """What works on this machine. Builds no container image."""
+    reason = why_no_virtual_clock(Backend.BWRAP)
+    advice = "Install a C compiler or use --sandbox docker; until then, waits take real time."
+    probes = [_probe(Backend.BWRAP), _probe(Backend.LOCAL)]
+    probes.append(Probe("virtual clock", not reason, reason or "the shim is compiled", advice if reason else ""))
+    for tool in ("bash", "curl", "git"):
+        path = shutil.which(tool)
+        probes.append(Probe(tool, bool(path), path or "not found", "" if path else f"Install {tool}."))
+    return probes
+
+
+@cache
+def _notice(text: str) -> None:
+    """Say it once, however many episodes ask."""
+    logging.getLogger("contractbench").warning(text)
+
+
+@cache
+def _probe(backend: Backend) -> Probe:
+    """Start a guest just as an episode would, and hang up on it."""
+    clock = ClockKind.WALL if why_no_virtual_clock(backend) else ClockKind.VIRTUAL
+    try:
+        launch = LAUNCHERS[backend](clock, Limits())
+        hello = b"".join(frames.pack(*frame) for frame in greeting(launch, clock, time.time(), Limits()))
+        done = subprocess.run(
+            launch.argv, input=hello, env=launch.launcher_environment, capture_output=True, timeout=SECONDS_TO_START
+        )
+    except FileNotFoundError:
+        problem = "it is not installed"
+    except subprocess.TimeoutExpired:
+        problem = f"it did not start in {SECONDS_TO_START} seconds"
+    except (OSError, UsageError) as error:
+        problem = str(error)
+    else:
+        if done.returncode == 0 and done.stdout.startswith(bytes([frames.READY])):
+            return Probe(backend, True, "works, with no isolation" if backend is Backend.LOCAL else "works")
+        complaint = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        problem = ": ".join([f"exit status {done.returncode}", *complaint])
+    return Probe(backend, False, problem.rstrip("."), _ADVICE[backend])

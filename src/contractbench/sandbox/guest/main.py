@@ -1,0 +1,216 @@
+"""The guest's main loop.
+
+On the virtual clock it works in steps: the harness says RESUME, the sandbox runs until nothing more can
+happen at this instant, and the guest reports and waits. On the wall clock it just passes things on.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from . import armour, frames
+from .deadlines import Deadlines
+from .events import Events, Harness
+from .meters import Quotas, SpinMeter
+from .outputs import read_output
+from .processes import Process, Processes
+from .relay import Relay
+from .shell import Shell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
+
+_TICK = 0.02
+_TICK_BETWEEN_COMMANDS = 0.25
+_FIRST_LOOK = 0.00005
+_GITCONFIG = b"[user]\n\tname = Agent\n\temail = agent@sandbox.invalid\n[init]\n\tdefaultBranch = main\n"
+
+
+class Guest:
+    def __init__(self, harness: Harness, settings: dict[str, str]) -> None:
+        self._harness = harness
+        self._output_dir = settings["output_dir"]
+        os.makedirs(self._output_dir)
+        os.chdir(os.path.dirname(self._output_dir))
+        with open(".gitconfig", "wb") as file:
+            file.write(_GITCONFIG)
+
+        self._events = Events()
+        self._events.watch(0, self._hear)
+        self._processes = Processes()
+        self._relay = Relay(self._events, harness, int(settings["port"]))
+        self._shell = Shell(self._events, self._processes, settings["bash"], int(settings["output_bytes"]))
+        self._quotas = Quotas(self._processes, settings)
+        self._spin = SpinMeter()
+        page = settings["clock_page"]
+        self._deadlines = Deadlines(self._events, page, int(settings["epoch"])) if page else None
+        self._resumed = False
+        self._awaited = False
+        self._disturbed = False
+        self._next_tick = 0.0
+        harness.send(frames.READY, self._relay.port)
+
+    def serve(self) -> None:
+        while self._deadlines:
+            while not self._resumed:
+                self._harness.flush()
+                self._hear(0)
+            report = self._step(self._deadlines)
+            self._resumed = self._disturbed = False
+            self._relay.introduce(self._processes)
+            if self._conclude() and report != frames.EMPTY:
+                self._processes.stop()
+            self._harness.send(report, self._deadlines.earliest())
+        while True:
+            self._harness.flush()
+            tick = _TICK if self._shell.command else _TICK_BETWEEN_COMMANDS
+            if self._shell.command and self._shell.command.status is not None:
+                self._events.dispatch(0)
+                self._conclude()
+            else:
+                self._events.dispatch(None if self._shell.childless else tick)
+            self._relay.speakers.clear()
+            self._tick()
+
+    def obey(self, kind: int, number: int, payload: bytes) -> None:
+        if kind == frames.ENVIRONMENT:
+            self._shell.environment = _variables(payload)
+        elif kind == frames.TIME and self._deadlines:
+            self._deadlines.show(number)
+        elif kind == frames.RESUME:
+            self._resumed, self._awaited = True, bool(number)
+        elif kind == frames.PAUSE:
+            self._processes.stop()
+        elif kind == frames.READ:
+            content = read_output(self._output_dir, os.fsdecode(payload))
+            self._harness.send(frames.FILE, content is not None, content or b"")
+        else:
+            self._disturbed = True
+            if kind == frames.RUN:
+                self._next_tick = time.monotonic() + _TICK
+                self._shell.start(payload)
+            elif kind == frames.DATA:
+                self._relay.send(number, payload)
+            elif kind == frames.END:
+                self._relay.end(number)
+            elif kind == frames.ABORT:
+                self._abort(everything=bool(number))
+
+    def _hear(self, _: int) -> None:
+        for frame in self._harness.receive():
+            self.obey(*frame)
+
+    def _step(self, deadlines: Deadlines) -> int:
+        """Run until nothing more can happen at this instant, and say which report that calls for."""
+        if not (self._processes.resume() or self._disturbed):
+            deadlines.fire(in_turn=True)
+        pause = _FIRST_LOOK
+        while True:
+            command = self._shell.command
+            # Looking costs CPU, so look often only while idleness would let something happen.
+            eager = (
+                self._awaited
+                or not command
+                or command.status is not None
+                or self._relay.speakers
+                or deadlines.earliest() != frames.NEVER
+            )
+            stirred = self._events.dispatch(0 if self._shell.childless else pause if eager else _TICK)
+            pause = _FIRST_LOOK if stirred else min(pause * 1.5, _TICK / 4)
+            if table := self._tick():
+                self._spin.update(table)
+                if self._spin.spinning and self._processes.quiescent() is None:
+                    deadlines.keep_timers_of({process.pid for process in table})
+                    deadlines.fire(in_turn=False)
+                    return frames.SPINNING
+            if stirred:
+                continue
+            table = [] if self._shell.childless else self._processes.quiescent()
+            if table is None or self._events.dispatch(0):
+                continue
+            deadlines.keep_timers_of({process.pid for process in table if not process.dead})
+            if not deadlines.fire(in_turn=True):
+                self._spin.reset(table)
+                return frames.EMPTY if self._shell.childless else frames.IDLE
+
+    def _tick(self) -> list[Process]:
+        """Every so often, enforce the limits and return the processes."""
+        if self._shell.childless or time.monotonic() < self._next_tick:
+            return []
+        self._enforce(self._quotas.passed_by_processes() or self._quotas.passed_by_files())
+        self._next_tick = time.monotonic() + _TICK
+        return self._processes.table()
+
+    def _enforce(self, limit: bytes | None) -> None:
+        if limit:
+            self._abort(everything=True)
+            self._harness.send(frames.BREACH, 0, limit)
+
+    def _abort(self, *, everything: bool) -> None:
+        if everything:
+            self._processes.kill()
+        else:
+            self._shell.abort()
+
+    def _conclude(self) -> bool:
+        """If the command has exited, hand over its result."""
+        command = self._shell.command
+        if not command or command.status is None:
+            return False
+        if not self._shell.childless:
+            self._enforce(self._quotas.passed_by_processes())
+        self._enforce(self._quotas.passed_by_files())
+        self._shell.command = None
+        self._harness.send(frames.OUTPUT, command.written, bytes(command.output))
+        self._harness.send(frames.EXITED, command.status)
+        return True
+
+
+def _variables(payload: bytes) -> dict[str, str]:
+    return dict(item.split("=", 1) for item in os.fsdecode(payload).split("\0"))
+
+
+def _keep(scratch: str) -> None:
+    """Without a namespace to end them, a parent process outlives the guest to remove processes and files."""
+    if sys.platform == "linux":
+        armour.adopt_orphans()
+    if guest := os.fork():
+        os.close(0)
+        os.close(1)
+        os.waitpid(guest, 0)
+        Processes().kill()
+        try:
+            while True:
+                os.wait()
+        except ChildProcessError:
+            script = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+            os.execve("/bin/sh", ["sh", "-c", script, scratch], {"PATH": os.defpath})
+    if sys.platform == "linux":
+        armour.adopt_orphans()
+
+
+def main() -> None:
+    """Serve until the harness hangs up. The one argument, if any, is a scratch folder to remove then."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if len(sys.argv) > 1:
+        _keep(sys.argv[1])
+    else:
+        armour.protect_process_one()
+    harness = Harness()
+    guest = None
+    try:
+        while not (heard := harness.receive()):
+            pass
+        guest = Guest(harness, _variables(heard[0][2]))
+        for frame in heard[1:]:
+            guest.obey(*frame)
+        guest.serve()
+    except EOFError:
+        if guest and os.getpid() != 1:
+            guest.obey(frames.ABORT, 1, b"")
+        os._exit(0)

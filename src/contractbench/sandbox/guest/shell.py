@@ -1,0 +1,114 @@
+"""Starting commands, collecting their output and reaping what they leave behind."""
+
+from __future__ import annotations
+
+import os
+
+from .events import Events
+from .processes import Processes, send_signal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal
+
+# The command arrives on standard input: an argument is limited in size, and `pkill -f` would match it.
+_BOOTSTRAP = 'IFS= read -rd "" BASH_EXECUTION_STRING; exec </dev/null; eval "$BASH_EXECUTION_STRING"'
+
+
+class Command:
+    def __init__(self, earlier_sessions: set[int]) -> None:
+        self.earlier_sessions = earlier_sessions
+        self.pid = 0
+        self.pipe = -1
+        self.output = bytearray()
+        self.written = 0
+        self.status: int | None = None
+
+
+class Shell:
+    def __init__(self, events: Events, processes: Processes, bash: str, output_bytes: int) -> None:
+        self._events = events
+        self._processes = processes
+        self._bash = bash
+        self._output_bytes = output_bytes
+        self.environment: dict[str, str] = {}
+        self.command: Command | None = None
+        self.childless = True
+
+        alarm, bell = os.pipe()
+        os.set_blocking(bell, False)
+        signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        events.watch(alarm, self._reap)
+
+    def start(self, script: bytes) -> None:
+        command = self.command = Command(set() if self.childless else self._processes.sessions())
+        handed_over = []
+        try:
+            handed_over.append(_unnamed_file(script))
+            command.pipe, writer = os.pipe()
+            handed_over.append(writer)
+            os.set_blocking(command.pipe, False)
+            self._events.watch(command.pipe, self._drain)
+            command.pid = os.posix_spawn(
+                self._bash,
+                ["bash", "-c", _BOOTSTRAP],
+                self.environment,
+                file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate([*handed_over, writer])],
+                setsid=True,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM),
+            )
+        except OSError as error:
+            command.output += f"bash could not be started: {error.strerror}\n".encode()
+            command.written, command.status = len(command.output), 126
+        else:
+            self.childless = False
+            self._processes.started(command.pid)
+        finally:
+            for fd in handed_over:
+                os.close(fd)
+
+    def abort(self) -> None:
+        """Kill the command and all that it started."""
+        if self.command:
+            if self.command.status is None:
+                send_signal(-self.command.pid, signal.SIGKILL)
+            self._processes.kill(self.command.earlier_sessions)
+
+    def _reap(self, alarm: int) -> None:
+        os.read(alarm, 4096)
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if self.command and child[0] == self.command.pid:
+                    code = os.waitstatus_to_exitcode(child[1])
+                    self.command.status = code if code >= 0 else 128 - code
+        except ChildProcessError:
+            self.childless = True
+
+    def _drain(self, pipe: int) -> None:
+        """Read a pipe for as long as anything writes to it, so that background processes never block."""
+        try:
+            data = os.read(pipe, 1 << 16)
+        except BlockingIOError:
+            return
+        command = self.command if self.command and self.command.pipe == pipe else None
+        if command:
+            command.output += data[: self._output_bytes - len(command.output)]
+            command.written += len(data)
+        if not data:
+            self._events.forget(pipe)
+            os.close(pipe)
+
+
+def _unnamed_file(content: bytes) -> int:
+    if hasattr(os, "memfd_create"):
+        fd = os.memfd_create("command")
+    else:
+        import tempfile
+
+        fd, path = tempfile.mkstemp()
+        os.unlink(path)
+    os.pwrite(fd, content, 0)
+    return fd

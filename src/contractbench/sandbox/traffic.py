@@ -1,0 +1,135 @@
+"""A sandbox's HTTP traffic: requests go to the server, and responses are held until they are due."""
+
+import heapq
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from contractbench.contracts.clock import Costs, instant
+from contractbench.contracts.wire import Exchange, Server, WireRequest, WireResponse
+from contractbench.errors import HarnessError
+from contractbench.sandbox.guest import frames
+from contractbench.sandbox.http import HttpConnection
+from contractbench.sandbox.interface import Limits
+from contractbench.sandbox.link import Link
+
+_MAX_CONNECTIONS = 4096
+_MAX_IN_TURN = 32
+
+
+@dataclass(slots=True)
+class _Client:
+    http: HttpConnection
+    owner: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
+class _Refusal:
+    """The answer to a request past the limit. It takes time too, so that a loop of them comes to an end."""
+
+    due: float
+    limit: int
+
+    def response(self) -> WireResponse:
+        detail = f"This episode has used all of its {self.limit:,} requests."
+        body = json.dumps({"error": "request_limit", "detail": detail}).encode()
+        return WireResponse(403, (("Content-Type", "application/json"),), body)
+
+
+@dataclass(order=True, frozen=True, slots=True)
+class _InFlight:
+    due: float
+    arrival: int
+    connection: int = field(compare=False)
+    exchange: Exchange = field(compare=False)
+
+
+class Traffic:
+    def __init__(self, link: Link, limits: Limits) -> None:
+        self.server: Server | None = None
+        self.requests = 0
+        self._link = link
+        self._limits = limits
+        self._clients: dict[int, _Client] = {}
+        self._ended: set[int] = set()
+        self._unparsed: set[int] = set()
+        self._in_flight: list[_InFlight] = []
+
+    @property
+    def next_due(self) -> float:
+        return self._in_flight[0].due if self._in_flight else float("inf")
+
+    def hear(self, kind: int, connection: int, payload: bytes) -> None:
+        if connection not in self._clients:
+            if kind == frames.OWNER:
+                return
+            if len(self._clients) >= _MAX_CONNECTIONS:
+                self._link.send(frames.END, connection)
+                return
+            if connection in self._ended:
+                return
+            self._clients[connection] = _Client(HttpConnection(self._limits.request_bytes))
+        if kind == frames.OWNER:
+            self._clients[connection].owner = payload[:32]
+        else:
+            self._clients[connection].http.feed(payload if kind == frames.DATA else b"")
+            self._unparsed.add(connection)
+
+    def deliver(self, now: float) -> bool:
+        """Give the server the requests that are whole, in an order that no race decides.
+
+        Says whether a client was sent anything, so that it may have more to say at this instant.
+        """
+        arrived: list[tuple[WireRequest, bytes, int]] = []
+        prompted = False
+        unparsed, self._unparsed = self._unparsed, set()
+        for connection in unparsed & self._clients.keys():
+            client = self._clients[connection]
+            if request := client.http.next_request():
+                arrived.append((request, client.owner, connection))
+            else:
+                prompted |= self._send(connection, client.http.interim())
+        arrived.sort(key=lambda a: (a[0].target, a[0].method, a[1], a[0].headers, a[0].body, a[2]))
+        for request, _, connection in arrived:
+            self.requests += 1
+            with _task_faults():
+                exchange = self._receive(request, now)
+                heapq.heappush(self._in_flight, _InFlight(instant(exchange.due), self.requests, connection, exchange))
+        return prompted
+
+    def respond(self, now: float, *, in_turn: bool = False) -> None:
+        """Send the responses that are due. In turn, only the first, so that their clients do not race."""
+        in_turn = in_turn and len(self._in_flight) <= _MAX_IN_TURN
+        while self.next_due <= now:
+            flight = heapq.heappop(self._in_flight)
+            with _task_faults():
+                response = flight.exchange.response()
+            self._unparsed.add(flight.connection)
+            self._send(flight.connection, self._clients[flight.connection].http.respond(response))
+            if in_turn:
+                break
+
+    def _receive(self, request: WireRequest, now: float) -> Exchange:
+        if self.requests > self._limits.requests:
+            return _Refusal(now + Costs().request, self._limits.requests)
+        if self.server is None:
+            raise LookupError("the sandbox was given no server")
+        return self.server.receive(request, now)
+
+    def _send(self, connection: int, data: bytes) -> bool:
+        if data:
+            self._link.send(frames.DATA, connection, data)
+        if finished := self._clients[connection].http.finished:
+            self._link.send(frames.END, connection)
+            del self._clients[connection]
+            self._ended.add(connection)
+        return bool(data) or finished
+
+
+@contextmanager
+def _task_faults() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise HarnessError(f"The task failed on a request: {type(error).__name__}: {error}") from error

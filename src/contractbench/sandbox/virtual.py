@@ -1,0 +1,146 @@
+"""A sandbox on the virtual clock: a discrete-event simulation whose events are responses and deadlines."""
+
+import asyncio
+import time
+
+from contractbench.contracts.clock import ClockKind, Site, instant
+from contractbench.sandbox.driver import GRACE_SECONDS, Driver
+from contractbench.sandbox.guest import frames
+from contractbench.sandbox.interface import Backend, Limits
+from contractbench.sandbox.link import Link
+
+_INFINITY = float("inf")
+_MICROSECOND = 1e-6
+_LOOK_AGAIN_SECONDS = 0.02
+_LOOKS_BEFORE_FOLLOWING = 5
+
+
+class VirtualSandbox(Driver):
+    clock = ClockKind.VIRTUAL
+
+    def __init__(self, link: Link, backend: Backend, site: Site, limits: Limits) -> None:
+        super().__init__(link, backend, site, limits)
+        self.exact = True
+        self._now = 0.0
+        self._report = frames.EMPTY
+        self._deadline = _INFINITY
+        self._prompted = False
+        self._accounted_until = 0.0
+        self._stuck_looks = 0
+
+    @property
+    def now(self) -> float:
+        return self._now
+
+    async def spend(self, seconds: float) -> None:
+        target = instant(self._now + seconds)
+        horizon = min(target, self._time_limit)
+        async with self._exclusively():
+            give_up = self._begin()
+            resumed = False
+            while not self._wrecked and (self._unsettled or self._next_event <= horizon):
+                self._advance(horizon)
+                if self._report == frames.EMPTY:
+                    self._prompted = self._traffic.deliver(self._now)
+                    continue
+                resumed = True
+                if not await self._step(give_up, awaited=True):
+                    self._transcript.note(
+                        f"Background processes kept the sandbox busy for {self._limits.command_seconds:g} real "
+                        "seconds between commands, so they were ended."
+                    )
+                    self._link.send(frames.ABORT, True)
+                    await self._hear_end(everything=True)
+                elif self._report == frames.SPINNING and self._now >= horizon:
+                    break
+            if resumed:
+                self._link.send(frames.PAUSE)
+                self._link.flush()
+        self._set(target)
+
+    async def _see_out(self) -> None:
+        give_up = self._begin()
+        while await self._step(give_up, awaited=self._traffic.next_due < _INFINITY):
+            if self._transcript.status is not None:
+                return
+            if self._next_event == _INFINITY and not self._unsettled:
+                await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+            self._advance(self._time_limit + _MICROSECOND)
+            if self._now > self._time_limit:
+                self._transcript.end(self._out_of_time)
+                self._link.send(frames.ABORT, True)
+                self._link.send(frames.RESUME, True)
+                await self._hear_end(everything=True)
+                return
+        seconds = self._limits.command_seconds
+        self._transcript.end(f"The command was ended at its limit of {seconds:g} real seconds.")
+        self._link.send(frames.ABORT, False)
+        await self._hear_end(everything=False)
+
+    def _begin(self) -> float:
+        """Start counting real time, and say when it runs out."""
+        self._accounted_until = time.monotonic()
+        self._stuck_looks = 0
+        return asyncio.get_running_loop().time() + self._limits.command_seconds
+
+    @property
+    def _next_event(self) -> float:
+        return min(self._deadline, self._traffic.next_due)
+
+    @property
+    def _unsettled(self) -> bool:
+        """Whether more may happen without the clock jumping."""
+        return self._prompted or self._report == frames.SPINNING
+
+    def _advance(self, horizon: float) -> None:
+        """Move the clock as the last report allows, to `horizon` at most, and send what is then due."""
+        spinning = self._report == frames.SPINNING
+        stuck = self._next_event == _INFINITY and not self._unsettled
+        self._stuck_looks = self._stuck_looks + 1 if stuck else 0
+        if stuck and self._stuck_looks < _LOOKS_BEFORE_FOLLOWING:
+            return
+        real = time.monotonic()
+        if spinning or stuck:
+            self.exact = False
+            self._set(min(self._now + real - self._accounted_until, horizon))
+        elif not self._prompted:
+            self._set(min(self._next_event, horizon))
+        self._accounted_until = real
+        if self._now <= self._time_limit:
+            self._traffic.respond(self._now, in_turn=not spinning)
+
+    def _set(self, seconds: float) -> None:
+        if (seconds := instant(seconds)) > self._now:
+            self._now = seconds
+            self._link.send(frames.TIME, round(seconds * 1e6))
+
+    async def _step(self, give_up: float, *, awaited: bool) -> bool:
+        """Let the sandbox run until it reports. False if real time ran out; a report is then still owed."""
+        self._link.send(frames.RESUME, awaited)
+        if asyncio.get_running_loop().time() >= give_up:
+            return False
+        try:
+            async with asyncio.timeout_at(give_up):
+                await self._hear_report()
+        except TimeoutError:
+            return False
+        self._prompted = self._traffic.deliver(self._now)
+        return True
+
+    async def _hear_report(self) -> None:
+        was_spinning = self._report == frames.SPINNING
+        self._report, deadline, _ = await self._await(frames.IDLE, frames.SPINNING, frames.EMPTY)
+        self._deadline = _INFINITY if deadline == frames.NEVER else instant(deadline / 1e6)
+        if self._report == frames.SPINNING and not was_spinning:
+            self._accounted_until = time.monotonic()  # the computing so far was free
+
+    async def _hear_end(self, *, everything: bool) -> None:
+        """With a report owed, wait until the command, or every process, has gone."""
+        async with asyncio.timeout(GRACE_SECONDS):
+            while True:
+                await self._hear_report()
+                if self._report == frames.EMPTY or (not everything and self._transcript.status is not None):
+                    break
+                self._link.send(frames.RESUME, True)
+        if self._now <= self._time_limit:
+            self._prompted = self._traffic.deliver(self._now)

@@ -1,0 +1,59 @@
+"""A sandbox on the wall clock. It never stands still: its requests are answered between commands too."""
+
+import asyncio
+import time
+
+from contractbench.contracts.clock import ClockKind, Site, instant
+from contractbench.errors import HarnessError
+from contractbench.sandbox.driver import GRACE_SECONDS, Driver
+from contractbench.sandbox.guest import frames
+from contractbench.sandbox.interface import Backend, Limits
+from contractbench.sandbox.link import Link
+
+
+class WallSandbox(Driver):
+    clock = ClockKind.WALL
+    exact = False
+
+    def __init__(self, link: Link, backend: Backend, site: Site, limits: Limits) -> None:
+        super().__init__(link, backend, site, limits)
+        self._started = time.monotonic() - (time.time() - site.epoch)
+        self._timer: asyncio.TimerHandle | None = None
+        link.on_traffic = self._hear
+
+    @property
+    def now(self) -> float:
+        return instant(time.monotonic() - self._started)
+
+    async def spend(self, seconds: float) -> None:
+        """Real time passes by itself."""
+
+    async def _see_out(self) -> None:
+        unlimited = self._time_limit == float("inf")
+        try:
+            async with asyncio.timeout(None if unlimited else self._time_limit - self.now + 0.001):
+                await self._await(frames.EXITED)
+        except TimeoutError:
+            self._transcript.end(self._out_of_time)
+            self._link.send(frames.ABORT, True)
+            async with asyncio.timeout(GRACE_SECONDS):
+                await self._await(frames.EXITED)
+
+    def _hear(self, kind: int, connection: int, payload: bytes) -> None:
+        self._traffic.hear(kind, connection, payload)
+        self._exchange()
+
+    def _exchange(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._closed or (now := self.now) > self._time_limit:
+            return
+        try:
+            self._traffic.respond(now)
+            self._traffic.deliver(now)
+        except HarnessError as error:
+            self._link.fail(error)
+            return
+        self._link.flush()
+        if (due := self._traffic.next_due) < float("inf"):
+            self._timer = asyncio.get_running_loop().call_later(due - self.now, self._exchange)
