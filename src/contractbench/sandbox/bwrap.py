@@ -69,7 +69,12 @@ def _private_folders() -> list[Path]:
         candidates.append(Path(sys.prefix))
     for prefix in ("/usr", "/usr/local"):
         candidates += Path(prefix).glob(f"lib*/python3*/*-packages/{package.name}")
-    needed = [kit.python(), *map(Path, kit.SYSTEM_PATH.split(":")), *Path("/usr").glob("lib*"), Path("/usr/share")]
+    needed = [
+        kit.python(),
+        *map(Path, kit.SYSTEM_PATH.split(":")),
+        *Path("/usr").glob("lib*"),
+        Path("/usr/share"),
+    ]
     visible = {
         folder
         for folder in map(Path.resolve, candidates)

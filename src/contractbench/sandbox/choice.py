@@ -46,7 +46,9 @@ def choose_backend(requested: str, *, trusted: bool, containers: bool = True) ->
     if trusted:
         _notice("No sandbox is available, so commands run without isolation. See `contractbench doctor`.")
         return choose_backend(Backend.LOCAL, trusted=True)
-    findings = "".join(f"\n  {probe.name}: {probe.detail}. {probe.advice}" for probe in map(_probe, candidates))
+    findings = "".join(
+        f"\n  {probe.name}: {probe.detail}. {probe.advice}" for probe in map(_probe, candidates)
+    )
     raise UsageError(
         f"A model's commands need a sandbox, and none works here.{findings}\n"
         "To let the model run commands as you, with no isolation, pass --sandbox local."
@@ -66,7 +68,9 @@ def diagnose() -> list[Probe]:
     reason = why_no_virtual_clock(Backend.BWRAP)
     advice = "Install a C compiler or use --sandbox docker; until then, waits take real time."
     probes = [_probe(Backend.BWRAP), _probe(Backend.LOCAL)]
-    probes.append(Probe("virtual clock", not reason, reason or "the shim is compiled", advice if reason else ""))
+    probes.append(
+        Probe("virtual clock", not reason, reason or "the shim is compiled", advice if reason else "")
+    )
     for tool in ("bash", "curl", "git"):
         path = shutil.which(tool)
         probes.append(Probe(tool, bool(path), path or "not found", "" if path else f"Install {tool}."))
@@ -87,7 +91,11 @@ def _probe(backend: Backend) -> Probe:
         launch = LAUNCHERS[backend](clock, Limits())
         hello = b"".join(frames.pack(*frame) for frame in greeting(launch, clock, time.time(), Limits()))
         done = subprocess.run(
-            launch.argv, input=hello, env=launch.launcher_environment, capture_output=True, timeout=SECONDS_TO_START
+            launch.argv,
+            input=hello,
+            env=launch.launcher_environment,
+            capture_output=True,
+            timeout=SECONDS_TO_START,
         )
     except FileNotFoundError:
         problem = "it is not installed"

@@ -61,7 +61,9 @@ class Driver(ABC):
         if self._wrecked:
             transcript.end(_WRECKED)
         if self._traffic.requests > self._limits.requests:
-            transcript.note(f"The limit of {self._limits.requests:,} requests was passed; later ones are refused.")
+            transcript.note(
+                f"The limit of {self._limits.requests:,} requests was passed; later ones are refused."
+            )
         return transcript.result(self._limits)
 
     async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:

@@ -122,7 +122,9 @@ class HttpConnection:
         while (event := self._parser.next_event()) is not h11.NEED_DATA:
             if isinstance(event, h11.Request):
                 raw = event.headers.raw_items()
-                self._headers = tuple((name.decode("latin-1"), value.decode("latin-1")) for name, value in raw)
+                self._headers = tuple(
+                    (name.decode("latin-1"), value.decode("latin-1")) for name, value in raw
+                )
             elif isinstance(event, h11.Data):
                 self._body += event.data
             else:

@@ -63,7 +63,18 @@ def shim() -> Path | str:
     def build(folder: Path) -> None:
         if not (compiler := next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)):
             raise _BuildFailed("no C compiler was found (install gcc)")
-        _run(compiler, "-O2", "-shared", "-fPIC", "-o", folder / "shim.so", SOURCES / "shim.c", "-ldl", "-lrt", "-pthread")
+        _run(
+            compiler,
+            "-O2",
+            "-shared",
+            "-fPIC",
+            "-o",
+            folder / "shim.so",
+            SOURCES / "shim.c",
+            "-ldl",
+            "-lrt",
+            "-pthread",
+        )
 
     try:
         key = fingerprint([SOURCES / "shim.c"], os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION"))
@@ -96,7 +107,9 @@ def folder(*, with_shim: bool) -> Path:
             # Unlike LD_PRELOAD, this survives `env -i`.
             (etc / "ld.so.preload").write_text("/etc/sandbox/shim.so\n")
 
-    key = fingerprint([*guest_sources(), Path(__file__)], python(), python().stat().st_mtime, with_shim and shim())
+    key = fingerprint(
+        [*guest_sources(), Path(__file__)], python(), python().stat().st_mtime, with_shim and shim()
+    )
     try:
         return _cached(f"kit-{key}", build)
     except _BuildFailed as error:
@@ -111,7 +124,9 @@ def _run(*argv: str | Path) -> None:
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         lines = (done.stderr + done.stdout).strip().splitlines() or [f"exit status {done.returncode}"]
-        raise _BuildFailed(f"{argv[0]} failed: {next((line for line in lines if 'error' in line), lines[-1])}")
+        raise _BuildFailed(
+            f"{argv[0]} failed: {next((line for line in lines if 'error' in line), lines[-1])}"
+        )
 
 
 def _cached(name: str, build: Callable[[Path], None]) -> Path:

@@ -15,7 +15,10 @@ def launch(clock: ClockKind, limits: Limits) -> Launch:
     tools = kit.folder(with_shim=clock is ClockKind.VIRTUAL) / "sandbox"
     scratch = Path(tempfile.mkdtemp(prefix="cb-")).resolve()
     (scratch / "tmp").mkdir()
-    variables = {"PATH": f"{tools / 'bin'}:{kit.SYSTEM_PATH}:/opt/homebrew/bin", "TMPDIR": str(scratch / "tmp")}
+    variables = {
+        "PATH": f"{tools / 'bin'}:{kit.SYSTEM_PATH}:/opt/homebrew/bin",
+        "TMPDIR": str(scratch / "tmp"),
+    }
     if clock is ClockKind.VIRTUAL:
         # Through a link, because LD_PRELOAD cannot hold the spaces that a home folder may have.
         (scratch / "shim.so").symlink_to(tools / "shim.so")

@@ -95,7 +95,9 @@ class Traffic:
             self.requests += 1
             with _task_faults():
                 exchange = self._receive(request, now)
-                heapq.heappush(self._in_flight, _InFlight(instant(exchange.due), self.requests, connection, exchange))
+                heapq.heappush(
+                    self._in_flight, _InFlight(instant(exchange.due), self.requests, connection, exchange)
+                )
         return prompted
 
     def respond(self, now: float, *, in_turn: bool = False) -> None:

@@ -54,7 +54,9 @@ class Transcript:
         text = text[: limits.output_chars]
         notes = self.notes.copy()
         if cut:
-            notes.insert(0, f"Output cut: the first {len(text):,} characters of {self.written:,} bytes are shown.")
+            notes.insert(
+                0, f"Output cut: the first {len(text):,} characters of {self.written:,} bytes are shown."
+            )
         exit_code = None if self.ended_by_us else self.status
         if exit_code:
             notes.append(f"Exit status {exit_code}")

@@ -24,7 +24,9 @@ class Deadlines:
         self._now = 0
         self._callers: dict[int, _socket.socket] = {}
         self._waits: dict[int, tuple[int, int]] = {}  # descriptor: deadline, thread
-        self._timers: dict[tuple[int, int], tuple[int, int, int]] = {}  # process, id: deadline, period, signal
+        self._timers: dict[
+            tuple[int, int], tuple[int, int, int]
+        ] = {}  # process, id: deadline, period, signal
 
         name = b"\0" + os.urandom(8).hex().encode()[:15]
         self._listener = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
@@ -46,7 +48,9 @@ class Deadlines:
             return
 
     def earliest(self) -> int:
-        return min((entry[0] for entry in (*self._waits.values(), *self._timers.values())), default=frames.NEVER)
+        return min(
+            (entry[0] for entry in (*self._waits.values(), *self._timers.values())), default=frames.NEVER
+        )
 
     def keep_timers_of(self, pids: set[int]) -> None:
         self._timers = {key: timer for key, timer in self._timers.items() if key[0] in pids}
