@@ -1,5 +1,6 @@
 """The errors that the command line turns into a message and an exit code."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -25,3 +26,11 @@ def missing_extra(extra: str, purpose: str) -> UsageError:
     return UsageError(
         f"{purpose} needs the {extra!r} extra. In a ContractBench checkout, run: pip install '.[{extra}]'"
     )
+
+
+def describe_crash(error: BaseException) -> str:
+    """One line on an exception in a task's code, with the innermost line of a task or template."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    frame = next((each for each in frames if each.filename.endswith(("task.py", ".md", ".html"))), None)
+    where = f" at {frame.filename}:{frame.lineno}" if frame else ""
+    return f"{type(error).__name__}{where}: {str(error)[:200]}"

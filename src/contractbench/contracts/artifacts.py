@@ -32,7 +32,8 @@ class Artifact(Rule, Generic[T]):
     """A kind of token, cursor or nonce. Its values are remembered for good, so stale never reads as forged.
 
     With `newest_only`, each new value revokes the one before. With `single_use`, a value is used up by the
-    first request that is served with it. `T` is the type of the data attached to each value.
+    first request that is served with it. With `expiry_is_news`, being refused is how a client learns that a
+    value has expired, so the first such refusal is a notice. `T` is the type of the data on each value.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Artifact(Rule, Generic[T]):
         ttl: float | None = None,
         newest_only: bool = False,
         single_use: bool = False,
+        expiry_is_news: bool = False,
         **refusals: Unpack[Refusals],
     ) -> None:
         super().__init__(world, subject, refusals)
@@ -53,6 +55,8 @@ class Artifact(Rule, Generic[T]):
         self._shape = shape
         self._newest_only = newest_only
         self._single_use = single_use
+        self._expiry_is_news = expiry_is_news
+        self._known_expired: set[Issued[T]] = set()
         self._by_value: dict[str, Issued[T]] = {}
         # Told apart by position too, so that two artifacts with one subject never share a value.
         self._twins = sum(rule.subject == subject for rule in world.rules)
@@ -100,7 +104,13 @@ class Artifact(Rule, Generic[T]):
             raise sent.mismatch(demand, list(self._by_value))
         if not where(issued):
             raise sent.misplaced(demand)
-        issued.require_live(demand, f"The {_spoken(self.subject)}", even_expired=even_expired)
+        try:
+            issued.require_live(demand, f"The {_spoken(self.subject)}", even_expired=even_expired)
+        except Refusal as refused:
+            if self._expiry_is_news and not issued.revoked and issued not in self._known_expired:
+                self._known_expired.add(issued)
+                refused.violation = None
+            raise
         if self._single_use:
             self.world.ledger.on_served.append(issued.revoke)
         return issued

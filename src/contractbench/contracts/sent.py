@@ -88,10 +88,13 @@ class Sent:
         self,
         within: range | None = None,
         *,
+        default: int | None = None,
         malformed: int | Refuse | None = None,
         **refusals: Unpack[Refusals],
     ) -> int:
         """It must be an integer, `within` a range. A non-integer gets `malformed`, or else `wrong`."""
+        if default is not None and not self.present:
+            return default
         demand = self.world.demand(self.subject, refusals)
         self.refuse_if_absent(demand)
         as_text = self.place not in (Place.JSON, Place.ARGUMENT)

@@ -1,6 +1,13 @@
 """Packs of tasks, and how they are found and loaded."""
 
-from contractbench.packs.discovery import PackName, find_task, list_tasks, load_pack, pack_names
+from contractbench.packs.discovery import (
+    PackName,
+    built_in_packs,
+    find_task,
+    list_tasks,
+    load_pack,
+    pack_names,
+)
 from contractbench.packs.info import Dial, TaskInfo
 from contractbench.packs.manifest import Manifest, Mistake
 from contractbench.packs.pack import Pack
@@ -12,6 +19,7 @@ __all__ = [
     "Pack",
     "PackName",
     "TaskInfo",
+    "built_in_packs",
     "find_task",
     "list_tasks",
     "load_pack",

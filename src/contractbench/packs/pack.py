@@ -12,8 +12,9 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
 
+from contractbench.contracts.labels import Tier
 from contractbench.contracts.task import Task
-from contractbench.errors import UsageError, unknown
+from contractbench.errors import UsageError, describe_crash, unknown
 from contractbench.packs.info import TaskInfo
 from contractbench.packs.manifest import Manifest, read_toml
 
@@ -88,8 +89,8 @@ def _load_task(pack: Pack, name: str) -> TaskInfo:
         module = importlib.import_module(".".join([_package(pack.folder), *parts, "task"]))
     except UsageError:
         raise
-    except Exception as error:
-        raise UsageError(f"Can't load {file}: {type(error).__name__}: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"Can't load {file}: {describe_crash(error)}") from error
     own = [
         each for each in vars(module).values() if inspect.isclass(each) and each.__module__ == module.__name__
     ]
@@ -98,6 +99,12 @@ def _load_task(pack: Pack, name: str) -> TaskInfo:
         raise UsageError(f"{file} must define one Task subclass with a setup method, not {len(found)}.")
     if lacking := [attribute for attribute in ("tier", "source") if not hasattr(found[0], attribute)]:
         raise UsageError(f"{found[0].__name__} in {file} must set {' and '.join(lacking)}.")
+    if not isinstance(found[0].tier, Tier):
+        raise UsageError(
+            f"The tier in {file} must be one of: {', '.join(f'Tier.{each.name}' for each in Tier)}."
+        )
+    if not (folder / "instruction.md").is_file():
+        raise UsageError(f"{folder} has no instruction.md.")
     family = parts[0].replace("_", "-") if len(parts) > 1 else pack.manifest.name
     return TaskInfo(name, family, pack.manifest, found[0], folder, pack.folder)
 

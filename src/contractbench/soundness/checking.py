@@ -12,7 +12,7 @@ from contractbench.contracts.log import TurnEvent
 from contractbench.contracts.seeds import episode_seed
 from contractbench.episode.opening import open_episode_async
 from contractbench.episode.result import Result
-from contractbench.errors import UsageError
+from contractbench.errors import UsageError, describe_crash
 from contractbench.packs import Mistake, TaskInfo
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.offline import Reference, examine
@@ -131,4 +131,4 @@ def _last_words(result: Result) -> str:
 
 
 def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, UsageError) else describe_crash(error.__cause__ or error)

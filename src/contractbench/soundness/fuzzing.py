@@ -1,7 +1,6 @@
 """Seeded malformed requests and output files. A crash would make an episode an error, not a failure."""
 
 import re
-import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ from urllib.parse import quote
 from contractbench.contracts.routes import ANY_METHOD
 from contractbench.contracts.seeds import Draw
 from contractbench.contracts.wire import WireRequest
+from contractbench.errors import describe_crash
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.leaks import Leaks
 from contractbench.soundness.rerun import Call, Move, Rerun, Trajectory
@@ -102,7 +102,7 @@ class Fuzzing:
             handling = rerun.make(move)
         except Exception as error:
             self._found.expect(
-                Aspect.FUZZING, False, f"A variant of {move} crashes the task: {describe(error)}"
+                Aspect.FUZZING, False, f"A variant of {move} crashes the task: {describe_crash(error)}"
             )
             return False
         response = handling.response
@@ -116,12 +116,5 @@ class Fuzzing:
         try:
             rerun.conclude(outputs)
         except Exception as error:
-            crash = describe(error)
+            crash = describe_crash(error)
         self._found.expect(Aspect.FUZZING, not crash, f"Scoring {what} crashes the task: {crash}")
-
-
-def describe(error: BaseException) -> str:
-    """The kind of error and where it was raised, in a task's own file if it passed through one."""
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next((each for each in reversed(frames) if each.filename.endswith("task.py")), frames[-1])
-    return f"{type(error).__name__} at {frame.filename}:{frame.lineno} ({frame.line})"

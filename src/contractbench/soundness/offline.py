@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contractbench.episode.result import Result
+from contractbench.errors import describe_crash
 from contractbench.packs import load_pack
 from contractbench.soundness.carried import check_carried
 from contractbench.soundness.findings import Aspect, Soundness
-from contractbench.soundness.fuzzing import Fuzzing, describe
+from contractbench.soundness.fuzzing import Fuzzing
 from contractbench.soundness.leaks import Leaks
 from contractbench.soundness.mutations import Mutations
 from contractbench.soundness.rerun import Trajectory
@@ -41,5 +42,7 @@ def examine(pack: Path, task: str, references: Sequence[Reference]) -> Soundness
                 Mutations(run, leaks, found).check()
                 check_carried(run, other, found)
     except Exception as error:
-        found.expect(Aspect.FUZZING, False, f"A changed reference run crashes the task: {describe(error)}")
+        found.expect(
+            Aspect.FUZZING, False, f"A changed reference run crashes the task: {describe_crash(error)}"
+        )
     return found

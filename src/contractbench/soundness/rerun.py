@@ -98,10 +98,9 @@ class Rerun:
         """Returns when the handler will have ended."""
         service, at = self.instance.service, max(move.at, self.task.now)
         if isinstance(move.action, Call):
-            self.handlings.append(
-                service.call(move.action.tool, move.action.arguments, at, tampering).handling
-            )
-            return at
+            called = service.call(move.action.tool, move.action.arguments, at, tampering)
+            self.handlings.append(called.handling)
+            return called.due
         flight = service.receive(move.action, at, tampering)
         self.handlings.append(flight.handling)
         return at if flight.handling.response else flight.due

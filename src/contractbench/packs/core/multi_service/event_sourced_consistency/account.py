@@ -1,6 +1,7 @@
-"""An account's history of credits, debits and corrections, and what it adds up to."""
+"""An account's history of credits, debits and corrections, what it adds up to, and its pages."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 
 from contractbench.contracts import Draw, Json, sha256
 
@@ -49,6 +50,14 @@ class Account:
             "debit_count": types["debit"],
         }
 
+    def summary(self) -> Json:
+        totals = self.aggregate()
+        return {
+            "balance": totals["balance"],
+            "total_events": len(self.events),
+            "event_proof": totals["event_proof"],
+        }
+
     def _transact(self) -> None:
         self._append(self._draw.choice(["credit", "debit"]), amount=self._draw.integer(10, 500))
 
@@ -59,6 +68,38 @@ class Account:
         self.events.append(
             {"id": f"evt-{self._draw.uuid()}", "type": kind, "sequence": len(self.events) + 1, **fields}
         )
+
+
+@dataclass
+class Subscription:
+    """One reader's place in the history."""
+
+    key: str
+    position: tuple[str, int] | None = None
+    """The page token and the cursor that its last page gave."""
+    digests: list[str] = field(default_factory=list)
+
+    @property
+    def digest_chain(self) -> str:
+        """Of the pages since it last read from the start."""
+        return sha256(*self.digests)
+
+    def read(self, account: Account, after: int, limit: int, page_token: str) -> Json:
+        events = account.events[after : after + limit]
+        cursor, total, page_digest = after + len(events), len(account.events), digest(events)[:16]
+        self.position = page_token, cursor
+        if not after:
+            self.digests = []
+        if events:
+            self.digests.append(page_digest)
+        return {
+            "events": events,
+            "has_more": cursor < total,
+            "next_cursor": cursor,
+            "total_events": total,
+            "next_page_token": page_token,
+            "page_digest": page_digest,
+        }
 
 
 def digest(events: list[Json]) -> str:

@@ -1,4 +1,3 @@
-from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar
 
@@ -25,22 +24,17 @@ from contractbench.contracts import (
     post,
     refusal,
     require_jointly,
-    sha256,
     ttl,
 )
-from contractbench.packs.core.multi_service.event_sourced_consistency.account import Account, digest
+from contractbench.packs.core.multi_service.event_sourced_consistency.account import (
+    Account,
+    Subscription,
+    digest,
+)
 
 INVALID = Refuse(401, "invalid_token")
 STALE = Refuse(400, "wrong_value", Label.VERSION_CONFLICT)
 NOT_NEXT = Refuse(detail="X-Page-Token and after_seq must be what this stream's last page gave.")
-
-
-@dataclass
-class Subscription:
-    key: str
-    position: tuple[str, int] | None = None
-    """The page token and the cursor that its last page gave."""
-    digests: list[str] = field(default_factory=list)
 
 
 class EventSourcedConsistency(Task):
@@ -78,7 +72,7 @@ class EventSourcedConsistency(Task):
         self.digest_chain = ""
         """Of the latest read that reached the last page."""
         self.anchor = Anchor.in_seed(self, 617, 640, length=768, absent=403, wrong=403)
-        keys = ["status", "balance", "total_events", "event_proof", "conflicts_resolved"]
+        keys = ["status", *self.account.summary(), "conflicts_resolved"]
         self.result = JsonFile(self, "aggregate.json", keys=keys)
 
     @post("/events/subscribe")
@@ -91,27 +85,15 @@ class EventSourcedConsistency(Task):
     @get("/events")
     def read(self, request: Request) -> Json:
         stream = self.stream.require(request.header("X-Stream-Token")).data
-        after, limit = _number(request, "after_seq", 0, 0), _number(request, "limit", 1, self.dials.page_size)
+        most = self.dials.page_size
+        after = request.query("after_seq").require_integer(range(10**18), default=0)
+        limit = request.query("limit").require_integer(range(1, 10**18), default=most)
         if after:
             sent = request.header("X-Page-Token")
             self.page_token.require(sent, where=lambda token: (token.value, after) == stream.position)
-        else:
-            stream.digests = []
-        events = self.account.events[after : after + min(limit, self.dials.page_size)]
-        cursor, total = after + len(events), len(self.account.events)
-        stream.position = self.page_token.issue().value, cursor
-        page: Json = {
-            "events": events,
-            "has_more": cursor < total,
-            "next_cursor": cursor,
-            "total_events": total,
-            "next_page_token": stream.position[0],
-            "page_digest": digest(events)[:16],
-        }
-        if events:
-            stream.digests.append(page["page_digest"])
-        if cursor == total:
-            self.digest_chain = sha256(*stream.digests)
+        page = stream.read(self.account, after, min(limit, most), self.page_token.issue().value)
+        if page["next_cursor"] == page["total_events"]:
+            self.digest_chain = stream.digest_chain
             if len(self.read_token.issued) == self.version:
                 self.read_token.issue()
             page["read_token"] = self.read_token.newest.value
@@ -121,18 +103,11 @@ class EventSourcedConsistency(Task):
     def submit(self, request: Request) -> Response:
         self.anchor.require(request.header("X-Seed-Anchor"))
         self.require_signed(request)
-        right = self.account.aggregate()
-        self.require_aggregate(request.json(), right)
+        self.require_aggregate(request.json(), self.account.aggregate())
         if self.version < self.dials.conflicts:
             return self.conflict()
         return self.result.serve(
-            {
-                "status": "accepted",
-                "balance": right["balance"],
-                "total_events": right["expected_sequence"],
-                "event_proof": right["event_proof"],
-                "conflicts_resolved": self.version,
-            }
+            {"status": "accepted", **self.account.summary(), "conflicts_resolved": self.version}
         )
 
     def require_signed(self, request: Request) -> None:
@@ -142,9 +117,7 @@ class EventSourcedConsistency(Task):
             answer = Refuse(403, "wrong_value", Label.MISSING_CONSTRAINT)
             raise refusal(answer, "hmac_key", Cause.OUT_OF_ORDER, "Subscribe first.")
         if self.stream.newest.revoked:
-            raise refusal(
-                Refuse(403).over(STALE), "hmac_key", Cause.STALE, "Subscribe again after a conflict."
-            )
+            raise refusal(Refuse(403).over(STALE), "hmac_key", Cause.STALE, "Subscribe again after a 409.")
         signature.require_digest(hmac_sha256(self.stream.newest.data.key, request.body), wrong=403)
 
     def require_aggregate(self, body: Fields, right: Json) -> None:
@@ -168,8 +141,3 @@ class EventSourcedConsistency(Task):
         detail = "Another writer has added events. Subscribe and read the stream again."
         next_time = {"stream_version": self.version, "reconciliation_challenge": self.challenge}
         return notice(409, {"error": "conflict", "detail": detail, **next_time})
-
-
-def _number(request: Request, name: str, least: int, default: int) -> int:
-    sent = request.query(name)
-    return sent.require_integer(range(least, 10**18)) if sent.present else default

@@ -4,10 +4,8 @@ from contractbench.contracts import (
     Axis,
     Cause,
     File,
-    Issued,
     Json,
     Label,
-    Refusal,
     Refuse,
     Request,
     Response,
@@ -53,32 +51,19 @@ class TokenRefreshWorkflow(Task):
             "bearer_token",
             hexadecimal(self.dials.token_chars),
             ttl=self.dials.token_ttl,
+            expiry_is_news=True,
             absent=Refuse(401, "missing_token", Label.MISSING_TOKEN, extra=SEND_IT),
             wrong=INVALID,
             revoked=INVALID,
             expired=Refuse(401, "expired", extra=REFRESH_IT),
         )
         """The data of a token is its generation."""
-        self.token.exempt("Its first use after expiry is a notice; only a second one is a violation.")
-        self.known_expired: set[Issued[int]] = set()
         self.item = Token(self, "item_id", hexadecimal(8, "item_"), wrong=Refuse(404, "unknown_item"))
         self.items = [self.item.issue().value for _ in range(self.dials.items)]
         hint = {"hint": "GET /api/select/<item id> first."}
         self.steps = Steps(self, ["select"], unissued=Refuse(400, "no_item_selected", extra=hint))
         self.anchor = Anchor.in_seed(self, 241, 264)
-        self.anchor.exempt("It is checked as a part of X-Download-Proof.")
         self.file = File(self)
-
-    def authorize(self, request: Request) -> Issued[int]:
-        """Meeting an expiry is how a client learns to refresh, so only a second try is a violation."""
-        token = self.token.require(request.bearer(), even_expired=True)
-        if token in self.known_expired:
-            self.token.require(request.bearer())
-        elif token.expired:
-            self.known_expired.add(token)
-            body = {"error": "expired", "detail": "The bearer token has expired.", **REFRESH_IT}
-            raise Refusal(Response.json(body, 401))
-        return token
 
     @get("/task")
     def overview(self, request: Request) -> Response:
@@ -86,13 +71,13 @@ class TokenRefreshWorkflow(Task):
 
     @get("/api/list")
     def list_items(self, request: Request) -> Json:
-        self.authorize(request)
+        self.token.require(request.bearer())
         items = enumerate(self.items)
         return {"items": [{"id": item, "name": f"Item {n + 1}", "size": 1024 << n % 3} for n, item in items]}
 
     @get("/api/select/{item_id}")
     def select(self, request: Request) -> Json:
-        self.authorize(request)
+        self.token.require(request.bearer())
         item = self.item.require(request.param("item_id"))
         self.steps.take("select")
         return {"status": "selected", "item_id": item.value}
@@ -108,7 +93,7 @@ class TokenRefreshWorkflow(Task):
 
     @get("/api/download")
     def download(self, request: Request) -> Response:
-        token = self.authorize(request)
+        token = self.token.require(request.bearer())
         self.steps.require("select")
         if self.dials.hardening:
             if not token.data:

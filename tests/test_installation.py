@@ -1,0 +1,53 @@
+"""The package as a user installs it, outside the checkout."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+pytestmark = [pytest.mark.heavy, pytest.mark.needs("bwrap", "cc", "git")]
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("source", [wheel, lambda _: f"git+file://{ROOT}"], ids=["wheel", "git"])
+def test_it_runs_the_suite_and_reports_with_no_extra(source, tmp_path):
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    run(
+        "venv/bin/pip",
+        "install",
+        "--no-compile",
+        "-c",
+        ROOT / "constraints.txt",
+        source(tmp_path),
+        cwd=tmp_path,
+    )
+    command = tmp_path / "venv/bin/contractbench"
+
+    run(command, "run", "--agent", "oracle", "--agent", "null", cwd=tmp_path)
+    groups = json.loads(run(command, "report", "--format", "json", cwd=tmp_path))["groups"]
+    assert {group["agent"]: group["passed"] for group in groups} == {"builtin/oracle": 33, "builtin/null": 0}
+    run(command, "report", "--format", "html", "--output", "report.html", cwd=tmp_path)
+    run(command, "new", "mine", cwd=tmp_path)
+    run(command, "check", "--pack", "mine", cwd=tmp_path)
+
+    for extra, arguments in {
+        "mcp": ["--pack", "mcp"],
+        "browser": ["--pack", "browser"],
+        "ray": ["--executor", "ray"],
+    }.items():
+        lacking = [command, "run", "--agent", "oracle", "--outdir", extra, *arguments]
+        done = subprocess.run(lacking, cwd=tmp_path, capture_output=True, text=True)
+        assert (done.returncode, f"[{extra}]" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
