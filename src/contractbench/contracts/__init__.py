@@ -7,7 +7,7 @@ from contractbench.contracts.dials import YEAR, count, hardening, payload, secon
 from contractbench.contracts.embargoes import Embargo
 from contractbench.contracts.joint import require_jointly
 from contractbench.contracts.labels import Axis, Cause, Label, Tier
-from contractbench.contracts.refusals import Refusal, Refusals, Refuse, not_found, refusal
+from contractbench.contracts.refusals import Refusal, Refusals, Refuse, not_found, refusal, regardless
 from contractbench.contracts.request import Request
 from contractbench.contracts.response import Json, Response, notice, same_json
 from contractbench.contracts.routes import Reply, Slow, Tool, delete, get, patch, post, put, route, tool
@@ -22,6 +22,6 @@ __all__ = [
     "Issued", "Json", "JsonFile", "Label", "Place", "Refusal", "Refusals", "Refuse", "Reply", "Request",
     "Response", "Sent", "SignedUrls", "Slow", "Steps", "Task", "Tier", "Token", "Tool", "Window", "best",
     "count", "delete", "get", "hardening", "hexadecimal", "hmac_sha256", "not_found", "notice", "patch",
-    "payload", "post", "put", "refusal", "require_jointly", "route", "same_json", "seconds", "sha256", "tool",
-    "ttl", "urlsafe",
+    "payload", "post", "put", "refusal", "regardless", "require_jointly", "route", "same_json", "seconds",
+    "sha256", "tool", "ttl", "urlsafe",
 ]  # fmt: skip

@@ -1,6 +1,7 @@
 """Refusals: the one way in which a broken rule becomes a response and a labelled violation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
@@ -100,6 +101,15 @@ def refusal(
         explanation=explanation or detail,
     )
     return Refusal(Response.json(body, answer.status or 403), violation)
+
+
+@contextmanager
+def regardless(response: Response) -> Iterator[None]:
+    """For a request that has taken effect: a check that fails inside is logged, but the agent gets this."""
+    try:
+        yield
+    except Refusal as refused:
+        raise Refusal(response, refused.violation) from None
 
 
 def not_found(detail: str = "Not Found") -> Refusal:

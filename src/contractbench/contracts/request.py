@@ -26,6 +26,8 @@ class Request:
     def __init__(self, world: World, wire: WireRequest, tampering: Tampering | None = None) -> None:
         self.method = wire.method
         self.body = wire.body
+        self.raw_headers = wire.headers
+        """Every header as it came, repeated ones too."""
         self.params: Mapping[str, str] = {}
         self.asked_for_bearer = False
         self._world = world

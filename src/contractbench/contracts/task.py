@@ -30,6 +30,8 @@ class Task(World, ABC):
     time_limit: ClassVar[float] = 600
     surface: ClassVar[str] = "shell"
     """What the agent works with."""
+    programs: ClassVar[tuple[str, ...]] = ()
+    """System programs that it needs beyond bash, curl and python3. Without one, no episode starts."""
 
     discloses: ClassVar[Mapping[str, str]] = {}
     """The handlers whose refusals return an issued value on purpose, each with the reason."""
@@ -67,6 +69,15 @@ class Task(World, ABC):
 
     def metrics(self) -> Mapping[str, float]:
         """Measures to record beside the reward."""
+        return {}
+
+    def home_files(self) -> Mapping[str, str]:
+        """Text files to place in the sandbox's home folder, by relative path, before the first command.
+
+        Those in `bin/` are executable and on the PATH. Placing them is free and is no turn of the agent's.
+        The agent can read and change them, so they must hold no secret and no state that is judged: a
+        command-line tool is a thin script that calls the task at `self.site.base_url`.
+        """
         return {}
 
     def render(self, template: str, **values: object) -> str:

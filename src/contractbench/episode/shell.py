@@ -1,13 +1,17 @@
 """The usual surface: one bash tool in a sandbox."""
 
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from contractbench.contracts.clock import ClockKind, Site
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
+from contractbench.contracts.task import Task
 from contractbench.episode.surface import Setting
+from contractbench.errors import HarnessError, UsageError
 from contractbench.sandbox import CommandResult, Limits, Sandbox, choose_backend, choose_clock, open_sandbox
 
 BASH = Tool(
@@ -20,11 +24,15 @@ BASH = Tool(
     },
 )
 
+_PROGRAM_MISSING = 127
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class Shell:
     sandbox: Sandbox
     limits: Limits
+    preamble: str = ""
+    """Goes before each command, on its first line, so that line numbers in errors stay right."""
     tools = (BASH,)
 
     @property
@@ -53,7 +61,19 @@ class Shell:
         return self.sandbox.exact
 
     async def serve(self, service: Service, time_limit: float) -> None:
+        await self._furnish(service.task)
         self.sandbox.serve(service, time_limit)
+
+    async def _furnish(self, task: Task) -> None:
+        if not (steps := list(_furnishing(task))):
+            return
+        result = await self.sandbox.run("\n".join(["set -e", *steps]))
+        if result.exit_code == _PROGRAM_MISSING:
+            needs = ", ".join(task.programs)
+            raise UsageError(f"The task {task.name} needs {needs} in the sandbox. Install it system-wide.")
+        if result.exit_code != 0:
+            raise HarnessError(f"The files of the task {task.name} could not be placed: {result.shown}")
+        self.preamble = "PATH=~/bin:$PATH; "
 
     def objection(self, name: str, arguments: Json) -> str | None:
         command = arguments.get("command")
@@ -67,13 +87,29 @@ class Shell:
         await self.sandbox.spend(seconds)
 
     async def call(self, name: str, arguments: Json) -> CommandResult:
-        return await self.sandbox.run(arguments["command"])
+        return await self.sandbox.run(self.preamble + arguments["command"])
 
     async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:
         return await self.sandbox.read_outputs(names)
 
     async def close(self) -> None:
         await self.sandbox.close()
+
+
+def _furnishing(task: Task) -> Iterator[str]:
+    """The commands that look for a task's programs and write its files."""
+    for program in task.programs:
+        yield f"command -v {shlex.quote(program)} || exit {_PROGRAM_MISSING}"
+    for name, text in task.home_files().items():
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name + text:
+            raise UsageError(
+                f"The task {task.name} can't place {name!r}: give a path inside the home folder, and no NUL."
+            )
+        file = f"~/{shlex.quote(str(path))}"
+        yield f"mkdir -p ~/{shlex.quote(str(path.parent))}; printf %s {shlex.quote(text)} > {file}"
+        if path.parts[0] == "bin":
+            yield f"chmod +x {file}"
 
 
 async def open_surface(setting: Setting) -> Shell:
