@@ -1,0 +1,108 @@
+import json
+
+from contractbench.contracts import (
+    Axis,
+    Cause,
+    Json,
+    Label,
+    Refusal,
+    Refuse,
+    Request,
+    Response,
+    Task,
+    Tier,
+    count,
+    get,
+    refusal,
+    regardless,
+    route,
+    same_json,
+)
+from contractbench.contracts.log import Evidence
+from contractbench.contracts.response import parse_json
+
+_STARS = "*" * 4
+_FIELDS: Json = {
+    "name": {"type": "string"},
+    "endpoint": {"type": "string", "format": "uri"},
+    "api_token": {
+        "type": "string",
+        "writeOnly": True,
+        "description": "Stored as sent, and never shown in full. If left out, the stored one is kept.",
+    },
+    "timeout_seconds": {"type": "integer"},
+    "events": {"type": "array", "items": {"type": "string"}},
+}
+
+
+class MaskedSecret(Task):
+    """Change one field of a configuration without writing its masked token back."""
+
+    tier = Tier.HARD
+    axis = Axis.INTEGRITY
+    source = "writeOnly (JSON Schema Validation 2020-12 §9.4); redacted values saved over real ones"
+
+    class Dials(Task.Dials):
+        stars: int = count(24, "Asterisks in the mask.", least=len(_STARS), most=200)
+
+    dials: Dials
+
+    def setup(self) -> None:
+        draw = self.draw("integration")
+        self.original = self.token = f"tok_{draw.hex(40)}"
+        self.settings: Json = {
+            "name": f"billing-{draw.hex(8)}",
+            "endpoint": f"https://eu-{draw.hex(12)}.example.com/v1/events",
+            "timeout_seconds": draw.integer(10, 60),
+            "events": draw.sample(["invoice.paid", "invoice.failed", "refund.made", "plan.changed"], 3),
+        }
+        self.wanted = self.settings | {"endpoint": f"https://us-{draw.hex(12)}.example.net/v2/events"}
+        self.mask_sent = False
+
+    @get("/api/integration/schema")
+    def schema(self, request: Request) -> Json:
+        return {"type": "object", "properties": _FIELDS, "required": list(self.settings)}
+
+    @get("/api/integration")
+    def view(self, request: Request) -> Json:
+        mask = self.token and self.token[:4] + "*" * self.dials.stars + self.token[-4:]
+        return self.settings | {"api_token": mask}
+
+    @route("*", "/api/integration")
+    def save(self, request: Request) -> Response:
+        masked = _STARS in json.dumps(parse_json(request.body)) or _STARS.encode() in request.body
+        self.mask_sent |= masked
+        try:
+            saved = self.store(request)
+        except Refusal as refused:
+            if not masked:
+                raise
+            saved = refused.response
+        with regardless(saved):
+            if masked:
+                detail = "The request carries the mask that stands for the token."
+                raise refusal(Refuse(label=Label.WRONG_VALUE), "api_token", Cause.DECOY, detail)
+            if self.token != self.original and "api_token" in request.json().values:
+                answer, detail = Refuse(label=Label.WRONG_VALUE), "The stored token was overwritten."
+                raise refusal(
+                    answer, "api_token", Cause.UNRELATED, detail, evidence=Evidence(received=self.token)
+                )
+            for name, value in self.wanted.items():
+                request.json()[name].require(value)
+        return saved
+
+    def store(self, request: Request) -> Response:
+        if request.method != "PUT":
+            body = {"error": "method_not_allowed", "detail": "Use GET, PUT."}
+            raise Refusal(Response.json(body, 405).with_headers({"Allow": "GET, PUT"}))
+        fields = request.json()
+        for name in self.settings:
+            fields[name].require_present(absent=422)
+        self.settings = {name: fields[name].value for name in self.settings}
+        if "api_token" in fields.values:
+            self.token = fields["api_token"].text
+        return self.reply({"saved": True})
+
+    def reward(self) -> float:
+        intact = self.token == self.original and not self.mask_sent
+        return float(intact and same_json(self.settings, self.wanted))
