@@ -9,14 +9,14 @@ from functools import cache
 
 from contractbench.contracts.clock import ClockKind
 from contractbench.errors import UsageError, unknown
-from contractbench.sandbox import bwrap
+from contractbench.sandbox import bwrap, docker
 from contractbench.sandbox.guest import frames
 from contractbench.sandbox.interface import Backend, Limits
 from contractbench.sandbox.opening import LAUNCHERS, SECONDS_TO_START, greeting, why_no_virtual_clock
 
 _ADVICE = {
     Backend.BWRAP: bwrap.ADVICE,
-    Backend.DOCKER: "Install Docker or Podman and start it; docs/sandboxes.md lists the settings.",
+    Backend.DOCKER: docker.ADVICE,
     Backend.LOCAL: "Install bash and a complete Python 3.",
 }
 
@@ -67,7 +67,7 @@ def diagnose() -> list[Probe]:
     """What works on this machine. Builds no container image."""
     reason = why_no_virtual_clock(Backend.BWRAP)
     advice = "Install a C compiler or use --sandbox docker; until then, waits take real time."
-    probes = [_probe(Backend.BWRAP), _probe(Backend.LOCAL)]
+    probes = [_probe(Backend.BWRAP), _probe_engine(), _probe(Backend.LOCAL)]
     probes.append(
         Probe("virtual clock", not reason, reason or "the shim is compiled", advice if reason else "")
     )
@@ -83,8 +83,19 @@ def _notice(text: str) -> None:
     logging.getLogger("contractbench").warning(text)
 
 
-@cache
+def _probe_engine() -> Probe:
+    try:
+        return Probe(Backend.DOCKER, True, f"{docker.engine(docker.Settings.read())[0]} answers")
+    except UsageError as error:
+        return Probe(Backend.DOCKER, False, str(error), docker.ADVICE)
+
+
 def _probe(backend: Backend) -> Probe:
+    return _probe_once(backend, docker.Settings.read() if backend is Backend.DOCKER else None)
+
+
+@cache
+def _probe_once(backend: Backend, _settings: docker.Settings | None) -> Probe:
     """Start a guest just as an episode would, and hang up on it."""
     clock = ClockKind.WALL if why_no_virtual_clock(backend) else ClockKind.VIRTUAL
     try:

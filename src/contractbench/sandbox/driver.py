@@ -54,7 +54,6 @@ class Driver(ABC):
                 self._transcript.end(self._out_of_time)
             elif not self._wrecked:
                 self._used = True
-                self._transcript.ended_by_us = False
                 self._link.send(frames.RUN, 0, command.encode())
                 await self._see_out()
         transcript, self._transcript = self._transcript, Transcript()
@@ -94,7 +93,8 @@ class Driver(ABC):
             elif kind == frames.EXITED:
                 self._transcript.status = number
             elif kind == frames.BREACH:
-                self._transcript.end(describe_breach(payload.decode("latin-1"), self._limits))
+                tell = self._transcript.end if number else self._transcript.note
+                tell(describe_breach(payload.decode("latin-1"), self._limits))
             elif kind not in kinds:
                 raise GuestLost(f"The sandbox broke its protocol by sending a frame of kind {kind}.")
             if kind in kinds:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from contractbench.contracts.clock import ClockKind, Site, instant
 from contractbench.errors import HarnessError
-from contractbench.sandbox import bwrap, kit, local
+from contractbench.sandbox import bwrap, docker, kit, local
 from contractbench.sandbox.guest import frames
 from contractbench.sandbox.interface import Backend, Limits, Sandbox
 from contractbench.sandbox.launch import Launch
@@ -16,7 +16,7 @@ from contractbench.sandbox.transcript import bytes_to_keep
 from contractbench.sandbox.virtual import VirtualSandbox
 from contractbench.sandbox.wall import WallSandbox
 
-LAUNCHERS = {Backend.BWRAP: bwrap.launch, Backend.LOCAL: local.launch}
+LAUNCHERS = {Backend.BWRAP: bwrap.launch, Backend.DOCKER: docker.launch, Backend.LOCAL: local.launch}
 SECONDS_TO_START = 120
 
 _VARIABLES = {

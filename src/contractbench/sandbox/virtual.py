@@ -38,7 +38,11 @@ class VirtualSandbox(Driver):
         async with self._exclusively():
             give_up = self._begin()
             resumed = False
-            while not self._wrecked and (self._unsettled or self._next_event <= horizon):
+            while (
+                not self._wrecked
+                and self._now <= horizon
+                and (self._unsettled or self._next_event <= horizon)
+            ):
                 self._advance(horizon)
                 if self._report == frames.EMPTY:
                     self._prompted = self._traffic.deliver(self._now)
@@ -46,8 +50,8 @@ class VirtualSandbox(Driver):
                 resumed = True
                 if not await self._step(give_up, awaited=True):
                     self._transcript.note(
-                        f"Background processes kept the sandbox busy for {self._limits.command_seconds:g} real "
-                        "seconds between commands, so they were ended."
+                        "Background processes kept the sandbox busy between commands for "
+                        f"{self._limits.command_seconds:g} real seconds, so they were ended."
                     )
                     self._link.send(frames.ABORT, True)
                     await self._hear_end(everything=True)

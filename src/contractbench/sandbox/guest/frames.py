@@ -21,7 +21,7 @@ READY = 11  # number: the port it listens on
 OWNER = 12  # number: a connection; bytes: a sort key for its client
 OUTPUT = 13  # number: how many bytes the command wrote; bytes: the first of them
 EXITED = 14  # number: the command's exit status
-BREACH = 15  # bytes: the name of a limit that was passed
+BREACH = 15  # bytes: the name of a limit that was passed; number: 1 if a command was running
 FILE = 16  # number: 1 if the file exists; bytes: its content
 
 # The guest's reports, one for each RESUME. The number is the earliest deadline, or NEVER.

@@ -149,7 +149,7 @@ class Guest:
     def _enforce(self, limit: bytes | None) -> None:
         if limit:
             self._abort(everything=True)
-            self._harness.send(frames.BREACH, 0, limit)
+            self._harness.send(frames.BREACH, self._shell.command is not None, limit)
 
     def _abort(self, *, everything: bool) -> None:
         if everything:

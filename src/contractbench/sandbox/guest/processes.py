@@ -123,8 +123,8 @@ class Processes:
         """Stop them all. Those that the agent had stopped stay so after `resume`."""
         seen: set[int] = set()
         while fresh := [process for process in self.table() if process.pid not in seen]:
+            running = [process.pid for process in fresh if seen or not process.stopped]
             seen.update(process.pid for process in fresh)
-            running = [process.pid for process in fresh if not process.stopped]
             self._stopped += running
             self._signal(running, signal.SIGSTOP, everyone=True)
 
