@@ -35,7 +35,7 @@ def choose_backend(requested: str, *, trusted: bool, containers: bool = True) ->
     """The back end for "auto" or a name. Only `trusted` commands may end up unisolated without asking."""
     if requested != "auto":
         if requested not in list(Backend):
-            raise unknown("sandbox", requested, ["auto", *Backend])
+            raise unknown("sandbox", requested, ["auto", *map(str, Backend)])
         if not (probe := _probe(Backend(requested))).ok:
             raise UsageError(f"The {requested} sandbox does not work here: {probe.detail}. {probe.advice}")
         return Backend(requested)
@@ -85,9 +85,9 @@ def _notice(text: str) -> None:
 
 def _probe_engine() -> Probe:
     try:
-        return Probe(Backend.DOCKER, True, f"{docker.engine(docker.Settings.read())[0]} answers")
+        return Probe(Backend.DOCKER.value, True, f"{docker.engine(docker.Settings.read())[0]} answers")
     except UsageError as error:
-        return Probe(Backend.DOCKER, False, str(error), docker.ADVICE)
+        return Probe(Backend.DOCKER.value, False, str(error), docker.ADVICE)
 
 
 def _probe(backend: Backend) -> Probe:
@@ -116,7 +116,9 @@ def _probe_once(backend: Backend, _settings: docker.Settings | None) -> Probe:
         problem = str(error)
     else:
         if done.returncode == 0 and done.stdout.startswith(bytes([frames.READY])):
-            return Probe(backend, True, "works, with no isolation" if backend is Backend.LOCAL else "works")
+            return Probe(
+                backend.value, True, "works, with no isolation" if backend is Backend.LOCAL else "works"
+            )
         complaint = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
         problem = ": ".join([f"exit status {done.returncode}", *complaint])
-    return Probe(backend, False, problem.rstrip("."), _ADVICE[backend])
+    return Probe(backend.value, False, problem.rstrip("."), _ADVICE[backend])

@@ -42,8 +42,8 @@ class Link(asyncio.Protocol):
             with theirs:
                 link._process = await asyncio.create_subprocess_exec(
                     *argv,
-                    stdin=theirs,
-                    stdout=theirs,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
                     stderr=asyncio.subprocess.PIPE,
                     env=environment,
                     start_new_session=True,  # away from the terminal and its Ctrl-C

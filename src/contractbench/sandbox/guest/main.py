@@ -122,10 +122,10 @@ class Guest:
             )
             stirred = self._events.dispatch(0 if self._shell.childless else pause if eager else _TICK)
             pause = _FIRST_LOOK if stirred else min(pause * 1.5, _TICK / 4)
-            if table := self._tick():
-                self._spin.update(table)
+            if sample := self._tick():
+                self._spin.update(sample)
                 if self._spin.spinning and self._processes.quiescent() is None:
-                    deadlines.keep_timers_of({process.pid for process in table})
+                    deadlines.keep_timers_of({process.pid for process in sample})
                     deadlines.fire(in_turn=False)
                     return frames.SPINNING
             if stirred:

@@ -1,0 +1,161 @@
+import time
+
+import pytest
+
+from tests.support.sandboxes import EPOCH, processes_with, shell
+
+pytestmark = pytest.mark.needs("bwrap", "cc")
+
+
+def python(source):
+    return f"python3 -S - <<'END'\n{source}\nEND"
+
+
+WAITS = [
+    ("sleep 100; echo $SECONDS", "100\n", 100),
+    ("sleep 0.1; sleep 0.2", "", 0.3),
+    ("sleep 30 & sleep 50 & wait", "", 50),
+    ("timeout 2 sleep 10; echo $?", "124\n", 2),
+    ("timeout 20 sleep 1; echo $?", "0\n", 1),
+    ("read -t 7 < <(sleep 9); echo $?", "142\n", 7),
+    ("curl -s -m 3 URL/slow; echo $?", "28\n", 3),
+    (
+        python("import time; t = time.monotonic(); time.sleep(12.5); print(time.monotonic() - t)"),
+        "12.5\n",
+        12.5,
+    ),
+    (python("import asyncio; asyncio.run(asyncio.sleep(40))"), "", 40),
+    (python("import threading; print(threading.Event().wait(9))"), "False\n", 9),
+    (
+        python("import threading as t; e = t.Event(); t.Timer(4, e.set).start(); print(e.wait(9))"),
+        "True\n",
+        4,
+    ),
+    (python("import select; select.select([], [], [], 6)"), "", 6),
+    (
+        python("import signal as s; s.signal(14, lambda *_: print('ring')); s.alarm(8); s.pause()"),
+        "ring\n",
+        8,
+    ),
+    (python("import signal as s; s.signal(14, slice); s.setitimer(0, 1, 2); s.pause(); s.pause()"), "", 3),
+    (python("import signal, time; signal.alarm(5); print(signal.alarm(0)); time.sleep(6)"), "5\n", 6),
+    (python("import signal; print(signal.sigtimedwait([10], 5))"), "None\n", 5),
+]
+
+
+def test_every_kind_of_wait_takes_exactly_its_length(backend):
+    with shell(backend) as sh:
+        for command, shown, seconds in WAITS:
+            before = sh.sandbox.now
+            assert (sh(command), sh.sandbox.now - before) == (shown, pytest.approx(seconds, abs=0.002)), (
+                command
+            )
+        assert sh.sandbox.exact
+
+
+def test_programs_read_the_episodes_time(backend):
+    with shell(backend) as sh:
+        sh.spend(61.5)
+        assert sh("date +%s.%N; echo $EPOCHSECONDS") == f"{EPOCH + 61}.500000000\n{EPOCH + 61}\n"
+        assert sh(python("import datetime; print(datetime.datetime.now())")) == "2027-01-15 08:01:01.500000\n"
+
+
+@pytest.mark.needs("node")
+def test_timed_condition_waits_and_event_loops_of_other_languages_follow():
+    with shell() as sh:
+        script = (
+            "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5000); setTimeout(() => {}, 7000)"
+        )
+        assert sh(f"node -e '{script}'") == ""
+        assert sh.sandbox.now == pytest.approx(12, abs=0.01)
+
+
+def test_curl_retries_after_the_time_it_is_told():
+    with shell() as sh:
+        sh("curl -s --retry 2 URL/busy")
+        assert sh.server.timeline == [(0, "/busy"), (30.05, "/busy")]
+
+
+def test_a_background_loop_fires_on_time_during_a_calls_charge(backend):
+    with shell(backend) as sh:
+        assert sh("while sleep 2; do curl -s URL/renew; done & echo ok") == "ok\n"
+        sh.spend(5)
+        sh("sleep 2")
+        assert sh.server.timeline == [(2, "/renew"), (4.05, "/renew"), (6.1, "/renew")]
+        assert (sh.sandbox.now, sh.sandbox.exact) == (7, True)
+
+
+def test_racing_clients_are_served_in_one_order_however_they_are_delayed(backend):
+    work = "for ((i = 0; i < 9000; i++)); do :; done; "
+    runs = []
+    for first, second in [(work, ""), ("", work)]:
+        with shell(backend) as sh:
+            shown = sh(
+                f"({first}exec curl -s URL/same >one) & ({second}exec curl -s URL/same >two) & "
+                f"({first}curl -s URL/b) & ({second}curl -s URL/a) & wait; cat one two"
+            )
+            runs.append((shown, sh.server.timeline))
+    assert runs[0] == runs[1]
+    assert runs[0][0] == "/a 1\n/b 2\n/same 3\n/same 4\n"
+
+
+def test_starting_many_interpreters_costs_no_time():
+    with shell() as sh:
+        sh("for i in {1..28}; do python3 -S -c 'sum(range(2_000_000))'; done")
+        assert (sh.sandbox.now, sh.sandbox.exact) == (0, True)
+
+
+def test_a_loop_that_spins_on_the_clock_ends_and_is_marked():
+    with shell() as sh:
+        assert sh(python("import time\nend = time.time() + 0.1\nwhile time.time() < end: pass")) == ""
+        assert sh.sandbox.now >= 0.1
+        assert not sh.sandbox.exact
+
+
+@pytest.mark.needs("cc")
+def test_a_program_that_escapes_the_shim_is_charged_real_time():
+    with shell("local") as sh:
+        sh("env -u LD_PRELOAD sleep 1")
+        assert sh.sandbox.now > 0.5
+        assert not sh.sandbox.exact
+
+
+def test_emptying_the_environment_does_not_escape_the_clock(isolated):
+    with shell(isolated) as sh:
+        assert sh("env -i sleep 200; env -i date +%s") == f"{EPOCH + 200}\n"
+
+
+def test_overwriting_the_page_does_not_turn_the_clock_back():
+    with shell() as sh:
+        sh.spend(50)
+        sh("chmod u+w /run/clock; head -c 8 /dev/zero 1<>/run/clock; curl -s URL/a")
+        assert sh.server.timeline == [(50, "/a")]
+        assert sh("date +%s") == f"{EPOCH + 50}\n"
+
+
+def test_a_wait_past_the_limit_ends_just_past_it(backend):
+    with shell(backend, time_limit=90) as sh:
+        result = sh.run("echo before; sleep infinity; echo after")
+        assert result.shown.startswith("before\n[The episode's limit of 90 seconds")
+        assert (result.exit_code, sh.sandbox.now) == (None, 90.000001)
+
+
+def test_the_sandbox_is_stopped_between_calls():
+    with shell() as sh:
+        sh("sleep $((424200 + 42)) &")
+        (process,) = processes_with("424242")
+        for _ in range(1000):
+            if stopped := "T (stopped)" in (process / "status").read_text():
+                break
+            time.sleep(0.01)
+        assert stopped
+
+
+def test_the_wall_clock_really_waits_and_ends_commands_at_the_episodes_limit(backend):
+    with shell(backend, clock="wall", command_seconds=0.01) as sh:
+        sh.spend(500)
+        assert sh("sleep 0.2; curl -s URL/a") == "/a 1\n"
+        assert 0.25 <= sh.sandbox.now < 500
+        assert sh.sandbox.site.epoch + sh.sandbox.now == pytest.approx(time.time(), abs=5)
+        sh.sandbox.serve(sh.server, sh.sandbox.now + 0.3)
+        assert "The episode's limit" in sh("sleep 100")

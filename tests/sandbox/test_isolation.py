@@ -1,0 +1,105 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import contractbench
+from contractbench.sandbox import bwrap, kit
+from tests.support.sandboxes import shell
+
+PACKAGE = Path(contractbench.__file__).parent
+
+
+def test_the_hosts_files_processes_and_servers_are_out_of_reach(isolated, tmp_path):
+    (tmp_path / "dummy").write_text("dummy")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        subprocess.Popen(["cat", "-", "dummy-process"], stdin=subprocess.PIPE) as process,
+        shell(isolated) as sh,
+    ):
+        assert sh(f"ls -d {tmp_path} {PACKAGE} 2>/dev/null; ls -A") == ".gitconfig\noutput\n"
+        assert "No module named" in sh("python3 -c 'import contractbench'")
+        assert "dummy-process" not in sh("cat /proc/[0-9]*/cmdline")
+        assert sh.run(f"curl -s 127.0.0.1:{server.getsockname()[1]}").exit_code == 7
+        assert sh("grep CapEff /proc/self/status") == "CapEff:\t0000000000000000\n"
+        assert sh("for d in / /usr /etc /root /tmp; do [ -w $d ] && echo $d; done") == "/root\n/tmp\n"
+        process.kill()
+
+
+def test_broad_clean_ups_do_not_end_the_episode(isolated):
+    with shell(isolated) as sh:
+        inside, parent = sh("readlink /proc/self/ns/pid; echo $PPID").split()
+        assert inside.startswith("pid:[")
+        assert inside != str(Path("/proc/self/ns/pid").readlink())
+        assert parent == "1"
+        sh("sleep 99 & for s in INT TERM HUP STOP KILL; do kill -$s 1; done; pkill -9 python; kill -9 -1")
+        assert "not permitted" in sh("prlimit --pid 1 --nofile=0")
+        assert "denied" in sh("ls /proc/1/fd/0/ /proc/1/root/")
+        assert sh("curl -s URL/on") == "/on 1\n"
+
+
+@pytest.fixture
+def forgetful():
+    """Lets a test change what this machine seems to have."""
+    caches = [kit.folder, bwrap._python, bwrap._system_mounts]
+    for cached in caches:
+        cached.cache_clear()
+    yield
+    for cached in caches:
+        cached.cache_clear()
+
+
+@pytest.mark.needs("bwrap", "cc")
+def test_python_works_where_the_system_has_none(forgetful, monkeypatch):
+    monkeypatch.setattr(kit, "python", Path(sys._base_executable).resolve)
+    with shell() as sh:
+        script = "import sys, urllib.request as u; print(sys.version, u.urlopen('URL/a').read())"
+        assert sh(f'python3 -c "{script}"') == f"{sys.version} b'/a 1\\n'\n"
+
+
+@pytest.mark.needs("bwrap", "cc")
+def test_a_package_installed_among_the_systems_files_is_hidden(forgetful, monkeypatch):
+    kit.folder(with_shim=True)
+    stand_in = next(
+        folder
+        for folder in Path("/usr/share/doc").iterdir()
+        if not folder.is_symlink() and any(folder.iterdir())
+    )
+    monkeypatch.setattr(kit, "SOURCES", stand_in / "sandbox")
+    with shell() as sh:
+        assert sh(f"ls -A {stand_in}") == ""
+
+
+@pytest.mark.needs("bwrap", "cc")
+def test_bwrap_works_for_a_user_who_is_not_root():
+    """Root drops to `nobody` once its imports are done, since that user may not read the checkout."""
+    script = """
+import asyncio.unix_events, os, pathlib, sys
+from contractbench.sandbox import kit
+from tests.support.sandboxes import shell
+kit.SOURCES = pathlib.Path(sys.argv[1], "sandbox")
+os.chdir("/")
+if os.getuid() == 0:
+    os.setgroups([]); os.setgid(65534); os.setuid(65534)
+with shell() as sh:
+    print(sh("sleep 70; curl -s URL/a; touch ~/output/x && echo $SECONDS"), end="")
+"""
+    with tempfile.TemporaryDirectory() as home:
+        Path(home).chmod(0o777)
+        shutil.copytree(kit.SOURCES, Path(home, "sandbox"))
+        variables = {
+            **os.environ,
+            "HOME": home,
+            "CONTRACTBENCH_CACHE_DIR": f"{home}/cache",
+            "PATH": kit.SYSTEM_PATH,
+        }
+        argv = [sys.executable, "-c", script, home]
+        done = subprocess.run(
+            argv, env=variables, capture_output=True, text=True, cwd=Path(__file__).parents[2]
+        )
+    assert done.stdout == "/a 1\n70\n", done.stderr
