@@ -16,7 +16,7 @@ from contractbench.packs.cli.git_lease.objects import (
 )
 
 CAPABILITIES = {
-    "git-upload-pack": "multi_ack_detailed symref=HEAD:{ref}",
+    "git-upload-pack": "multi_ack_detailed no-progress symref=HEAD:{ref}",
     "git-receive-pack": "report-status ofs-delta",
 }
 _FLUSH = b"0000"
