@@ -85,7 +85,7 @@ def cluster(workplace):
 
 @contextmanager
 def running(*arguments):
-    process = start("run", "--tasks", TASK, *arguments)
+    process = start("run", *arguments)
     try:
         yield process
     finally:
@@ -115,7 +115,7 @@ def test_a_node_is_stopped_in_mid_run_and_the_results_equal_a_local_runs(cluster
     stopped, ended, waiting = [], [], []
     with StandIn(script, key=KEY) as provider:
         flags = ["--agent", "openai/gpt-4o", "--base-url", provider.url, "--k", 12, "--concurrency", 4]
-        with running(flags, cluster.flags, "--outdir", "ray") as driver:
+        with running(flags, "--tasks", TASK, cluster.flags, "--outdir", "ray") as driver:
             wait_until(lambda: len(waiting) == 4 or driver.poll() is not None, 300)
             cluster.stop(node)
             stopped.append(node)
@@ -140,18 +140,18 @@ def test_a_worker_with_another_pack_version_is_refused_and_a_folder_pack_is_sent
     )
     cluster.add_node(PYTHONPATH=str(Path("other").absolute()))
 
-    with running("--agent", "oracle", "--k", 8, cluster.flags, "--outdir", "out") as driver:
+    with running("--agent", "oracle", "--k", 8, "--tasks", TASK, cluster.flags, "--outdir", "out") as driver:
         _, notes = driver.communicate(timeout=300)
     assert driver.returncode == 0 and "it has pack core 9.9.9" in notes, notes
     assert cli("verify", "out").out == "Verified: 8.\n"
 
-    shutil.copytree(core.folder, "mine")
+    assert cli("new", "mine").code == 0
     with running(
         "--agent", "oracle", "--k", 8, "--pack", "mine", cluster.flags, "--outdir", "sent"
     ) as driver:
         _, notes = driver.communicate(timeout=300)
     assert driver.returncode == 0 and "refused" not in notes, notes
-    assert verdicts("sent") == verdicts("out")
+    assert [record["strict"] for record in records("sent").values()] == [True] * 8
 
 
 @pytest.mark.heavy
@@ -160,7 +160,7 @@ def test_without_an_address_a_cluster_lasts_as_long_as_the_run_and_a_bad_key_sto
     seen = threading.Event()
     with StandIn(lambda _: seen.wait(300) and Fault(401, "Incorrect API key provided")) as provider:
         flags = ["--agent", "openai/gpt-4o", "--base-url", provider.url, "--executor", "ray"]
-        with running(flags) as driver:
+        with running(flags, "--tasks", TASK) as driver:
             wait_until(lambda: provider.conversations or driver.poll() is not None, 300)
             assert provider.conversations, driver.communicate()[1]
             started = descendants(driver.pid)

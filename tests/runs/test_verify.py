@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from contractbench.episode.configuration import Configuration
-from contractbench.packs import load_pack
 from contractbench.runs import verify
 from tests.support.provider import StandIn
 from tests.support.provider_script import Fault, after, replies
@@ -120,12 +119,8 @@ def test_another_pack_version_is_refused_with_the_release_that_has_it(results):
 
 
 def test_only_the_user_can_name_a_pack_folder():
-    core = load_pack("core")
-    shutil.copytree(core.folder, "mine")
-    Path("mine/pack.toml").write_text(
-        (core.folder / "pack.toml").read_text().replace('name = "core"', 'name = "mine"')
-    )
-    assert cli("run", "--agent", "oracle", "--pack", "mine", "--tasks", TASK, "--outdir", "out").code == 0
+    assert cli("new", "mine").code == 0
+    assert cli("run", "--agent", "oracle", "--pack", "mine", "--outdir", "out").code == 0
     refused = cli("verify", "out")
     assert refused.code == 2 and "--pack" in refused.err
     assert cli("verify", "out", "--pack", "mine").code == 0
@@ -139,7 +134,7 @@ def test_errors_violations_timeouts_and_tool_faults_verify():
         return replies(early.format(address))(conversation)
 
     with StandIn(after([Fault(500)], script)) as provider:
-        flags = ["--k", 2, "--timeout", 30, "--wrap-lines", 20, "--set", "window=50", "--outdir", "out"]
+        flags = ["--k", 2, "--timeout", 90, "--wrap-lines", 20, "--set", "window=10", "--outdir", "out"]
         assert "SCHEDULED_UNAVAILABLE" in cli("run", model(provider), "--tasks", TASK, flags).out
     assert cli("verify", "out").out == "Verified: 1. Errors, which have no score: 1.\n"
 

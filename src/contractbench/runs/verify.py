@@ -91,8 +91,8 @@ class _Packs:
             raise UsageError(
                 f"Can't verify results on {record.pack} {record.pack_version} with version "
                 f"{pack.manifest.version} of the pack, which ContractBench {__version__} has here. They were "
-                f"made with ContractBench {record.contractbench_version}: verify them with that release, "
-                "or give that version's folder with --pack."
+                f"made with ContractBench {record.contractbench_version}: verify them with that release "
+                "and that version of the pack."
             )
         return pack
 
