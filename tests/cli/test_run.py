@@ -42,7 +42,7 @@ def test_every_setting_reaches_the_record():
     flags = """--temperature 0.5 --max-tokens 99 --max-turns 2 --tool-format text --timeout 70 --call-cost 1
         --typing-cost 0 --request-cost 0.5 --cut-input 900 --cut-output 800 --wrap-lines 70 --reencode-urls"""
     with StandIn(replies("true", "true", "true")) as provider:
-        cli("run", model(provider), "--tasks", TASK, "--outdir", "out", flags.split())
+        cli("run", model(provider), "--tasks", TASK, "--outdir", "out", "--allow-infeasible", flags.split())
     (record,) = records("out").values()
     configuration = record["configuration"]
     assert (record["stop_reason"], record["virtual_seconds"], record["time_limit"]) == ("max_turns", 2, 70)
