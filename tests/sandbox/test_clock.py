@@ -135,7 +135,7 @@ def test_overwriting_the_page_does_not_turn_the_clock_back():
 
 def test_a_wait_past_the_limit_ends_just_past_it(backend):
     with shell(backend, time_limit=90) as sh:
-        result = sh.run("echo before; sleep infinity; echo after")
+        result = sh.run("echo before; sleep 1e9; echo after")
         assert result.shown.startswith("before\n[The episode's limit of 90 seconds")
         assert (result.exit_code, sh.sandbox.now) == (None, 90.000001)
 

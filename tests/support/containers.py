@@ -1,6 +1,5 @@
 """Podman, set up to run the container sandbox on a machine that can pull no image."""
 
-import resource
 import subprocess
 from pathlib import Path
 
@@ -16,9 +15,7 @@ def container_engine():
         script = Path(__file__).parents[2] / "scripts" / "build-base-image"
         subprocess.run(["env", "CONTRACTBENCH_ENGINE=podman", script, BASE_IMAGE], check=True)
     # Podman's defaults may lie above this machine's hard limits.
-    ceilings = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
-    hard = {name: resource.getrlimit(which)[1] for name, which in ceilings.items()}
-    ulimits = " ".join(f"--ulimit={name}={value}:{value}" for name, value in hard.items() if value > 0)
+    ulimits = "--ulimit=nofile=4096:4096 --ulimit=nproc=4096:4096"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CONTRACTBENCH_ENGINE", "podman --runtime runc")
         patch.setenv("CONTRACTBENCH_BASE_IMAGE", BASE_IMAGE)

@@ -61,6 +61,8 @@ class Deadlines:
         waits = sorted((wait, fd) for fd, wait in self._waits.items() if wait[0] <= self._now)
         if in_turn and len(timers) + len(waits) <= _MAX_IN_TURN:
             timers, waits = timers[:1], [] if timers else waits[:1]
+        if waits:
+            self.show(self._now)  # or a waiter that reads a damaged page would wait again, for ever
         for key in timers:
             deadline, period, number = self._timers.pop(key)
             if period:
