@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.support.sandboxes import EPOCH, processes_with, shell
+from tests.support.sandboxes import EPOCH, MARK, processes_with, shell
 
 pytestmark = pytest.mark.needs("bwrap", "cc")
 
@@ -142,8 +142,8 @@ def test_a_wait_past_the_limit_ends_just_past_it(backend):
 
 def test_the_sandbox_is_stopped_between_calls():
     with shell() as sh:
-        sh("sleep $((424200 + 42)) &")
-        (process,) = processes_with("424242")
+        sh(f"sleep {MARK} &")
+        (process,) = processes_with(MARK)
         for _ in range(1000):
             if stopped := "T (stopped)" in (process / "status").read_text():
                 break

@@ -9,7 +9,7 @@ import pytest
 
 from contractbench.contracts.wire import WireFault, WireResponse
 from contractbench.errors import HarnessError
-from tests.support.sandboxes import EPOCH, HARNESS_THAT_IS_KILLED, Answer, processes_with, shell
+from tests.support.sandboxes import EPOCH, HARNESS_THAT_IS_KILLED, MARK, Answer, processes_with, shell
 
 pytestmark = pytest.mark.needs("bwrap", "cc")
 MIB = 1 << 20
@@ -55,21 +55,21 @@ def test_a_command_that_never_ends_is_ended_and_earlier_background_work_is_not(b
 
 def test_closing_ends_every_process(backend):
     with shell(backend) as sh:
-        assert sh("setsid sleep $((515100 + 51)) & echo ok") == "ok\n"
-        assert processes_with("515151")
+        assert sh(f"setsid sleep {MARK} & echo ok") == "ok\n"
+        assert processes_with(MARK)
         sh.wait(sh.sandbox.close())
-        assert not processes_with("515151")
+        assert not processes_with(MARK)
 
 
 def test_nothing_outlives_a_harness_that_is_killed(backend):
-    argv = [sys.executable, "-c", HARNESS_THAT_IS_KILLED, backend, "616100+61"]
+    argv = [sys.executable, "-c", HARNESS_THAT_IS_KILLED, backend, MARK]
     done = subprocess.run(argv, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert (done.returncode, done.stdout[:1]) == (-9, "/"), done.stderr
 
     def remains():
         if backend == "docker":
             return subprocess.check_output(["podman", "ps", "-aq", "--filter=label=contractbench=sandbox"])
-        return processes_with("616161") or (backend == "local" and Path(done.stdout.strip()).exists())
+        return processes_with(MARK) or (backend == "local" and Path(done.stdout.strip()).exists())
 
     for _ in range(300):
         if not remains():
@@ -167,8 +167,8 @@ def test_a_task_that_raises_is_a_harness_error(clock):
 
 def test_a_sandbox_killed_from_outside_is_a_harness_error():
     with shell() as sh:
-        sh("sleep $((717100 + 71)) &")
-        (process,) = processes_with("717171")
+        sh(f"sleep {MARK} &")
+        (process,) = processes_with(MARK)
         guest = int((process / "stat").read_text().split()[3])
         assert Path(f"/proc/{guest}/status").read_text().split("NSpid:")[1].split()[:2] == [str(guest), "1"]
         os.kill(guest, 9)

@@ -1,6 +1,7 @@
 """A sandbox driven without an episode, and a server that says what it was asked and when."""
 
 import asyncio
+import os
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from contractbench.contracts.wire import WireResponse
 from contractbench.sandbox import Backend, Limits, open_sandbox
 
 EPOCH = 1_800_000_000
+MARK = f"{os.getpid()}.4242"
+"""A length of sleep that picks out this test process's sleepers from all others."""
 
 
 @dataclass
@@ -84,6 +87,6 @@ HARNESS_THAT_IS_KILLED = """
 import os, sys
 from tests.support.sandboxes import shell
 with shell(sys.argv[1]) as sh:
-    print(sh("setsid sleep $((" + sys.argv[2] + ")) & echo $HOME"), flush=True)
+    print(sh(f"setsid sleep {sys.argv[2]} & echo $HOME"), flush=True)
     os.kill(os.getpid(), 9)
 """
