@@ -3,7 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from contractbench.episode.configuration import Conduct
 from contractbench.episode.result import StopReason
@@ -11,6 +11,7 @@ from contractbench.episode.trace import Trace
 from contractbench.errors import UsageError
 from contractbench.packs import TaskInfo
 from contractbench.packs.pack import BUILT_IN
+from contractbench.packs.tool_client import GaveUp, ToolClient
 
 if TYPE_CHECKING:
     from contractbench.episode.playing import AsyncEpisode
@@ -50,7 +51,23 @@ def read_solution(task: TaskInfo) -> str:
 
 async def solve(episode: "AsyncEpisode", solution: str) -> str:
     """Carry a solution and the instruction into the sandbox in one ordinary, charged call, and run it."""
+    if episode.task.definition.surface != "shell":
+        return await _solve_with_tools(episode, solution)
     return await episode.bash(solution_command(solution, episode.task.solution.suffix, episode.instruction))
+
+
+async def _solve_with_tools(episode: "AsyncEpisode", solution: str) -> str:
+    """With no shell to run it in, the solution runs here. Like the task, it is its pack's own code."""
+    names: dict[str, Any] = {"__name__": "solution"}
+    exec(compile(solution, episode.task.solution, "exec"), names)
+    if "solve" not in names:
+        raise UsageError(f"{episode.task.solution} must define `async def solve(agent: ToolClient)`.")
+    client = ToolClient(episode.instruction, lambda tool, arguments: episode.call(tool, arguments))
+    try:
+        await names["solve"](client)
+    except GaveUp as reason:
+        return str(reason)
+    return client.shown
 
 
 def solution_command(solution: str, suffix: str, instruction: str) -> str:

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from contractbench.cli.console import safe, stdout
 from contractbench.cli.flags import assignments
+from contractbench.episode.surface import NO_SANDBOX, needs_sandbox
 from contractbench.packs import load_pack
 from contractbench.runs.plan import changed_dials
 from contractbench.sandbox import choose_backend
@@ -39,7 +40,8 @@ def check(
     """
     chosen = load_pack(pack).select(tasks)
     dials = changed_dials(chosen, assignments(set, "--set"))
-    backend = choose_backend(sandbox, trusted=True)
+    in_shell = needs_sandbox(task.definition.surface for task in chosen)
+    backend = choose_backend(sandbox, trusted=True) if in_shell else NO_SANDBOX
     width = max(len(task.name) for task in chosen)
     results = asyncio.run(
         check_tasks(

@@ -4,6 +4,7 @@ What it answers depends on those inputs alone, which is what lets a stored log b
 """
 
 import heapq
+import itertools
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from email.utils import formatdate
@@ -91,17 +92,32 @@ class Flight:
 
 @dataclass(frozen=True, slots=True)
 class Called:
-    event: CallEvent
+    """A call of one of the task's tools. Advance the service to `due` before reading its response."""
+
+    tool: str
+    arguments: Json
     handling: Handling
+    due: float
+
+    def event(self) -> CallEvent:
+        response = self.handling.response
+        return CallEvent(
+            **self.handling.judgement(),
+            done=self.due,
+            tool=self.tool,
+            arguments=self.arguments,
+            result=parse_json(response.body) if response else None,
+        )
 
 
 class Service:
     def __init__(self, task: Task, request_cost: float) -> None:
         self.task = task
-        self.entries: list[Event | Flight] = []
+        self.entries: list[Event | Flight | Called] = []
         """The log so far. An episode adds its own events here."""
         self._request_cost = request_cost
         self._logged_bytes = 0
+        self._order = itertools.count()
         self._waiting: list[tuple[float, int, Handling, Generator[float, None, Any]]] = []
 
     def receive(self, request: WireRequest, now: float, tampering: Tampering | None = None) -> Flight:
@@ -126,11 +142,10 @@ class Service:
         self.advance(now)
         handling = Handling(now, route=name)
         fields = Fields(self.task, Place.ARGUMENT, arguments, tampering or {})
-        self._run(handling, lambda: getattr(self.task, name)(fields))
-        result = parse_json(handling.response.body) if handling.response else None
-        event = CallEvent(**handling.judgement(), done=now, tool=name, arguments=arguments, result=result)
-        self.entries.append(event)
-        return Called(event, handling)
+        service_time = self._run(handling, lambda: getattr(self.task, name)(fields))
+        called = Called(name, arguments, handling, instant(now + service_time))
+        self.entries.append(called)
+        return called
 
     def advance(self, to: float) -> None:
         """Move the task's clock, finishing each slow handler at the instant that it is due."""
@@ -140,7 +155,7 @@ class Service:
         self.task.now = max(self.task.now, to)
 
     def events(self) -> tuple[Event, ...]:
-        return tuple(entry.event() if isinstance(entry, Flight) else entry for entry in self.entries)
+        return tuple(each.event() if isinstance(each, Flight | Called) else each for each in self.entries)
 
     def _dispatch(self, flight: Flight) -> Any:
         if flight.wire.fault:
@@ -173,7 +188,7 @@ class Service:
                     reply = done.value
                 else:
                     heapq.heappush(
-                        self._waiting, (instant(task.now + service_time), len(self.entries), handling, reply)
+                        self._waiting, (instant(task.now + service_time), next(self._order), handling, reply)
                     )
                     return service_time
         except Refusal as refused:

@@ -1,19 +1,27 @@
 """A surface is what an agent works with: its tools, and the clock and network behind them."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Protocol
 
 from contractbench.contracts.clock import ClockKind, Site
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
-from contractbench.errors import unknown
+from contractbench.errors import missing_extra, unknown
 from contractbench.sandbox.interface import CommandResult, Limits
 
 # By `Task.surface`. Each module has an `open_surface`, and is imported only when a task needs it.
-_MODULES = {"shell": "contractbench.episode.shell"}
+# All but the shell need the extra of their name, and may have a `probe` for what else they need.
+_MODULES = {
+    "shell": "contractbench.episode.shell",
+    "mcp": "contractbench.episode.mcp_host",
+    "browser": "contractbench.episode.browser",
+}
+NO_SANDBOX = "none"
+"""The `sandbox` of a configuration under which no command is run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +71,25 @@ class Surface(Protocol):
 
 
 async def open_surface(kind: str, setting: Setting) -> Surface:
+    opener: Callable[[Setting], Awaitable[Surface]] = _module(kind).open_surface
+    return await opener(setting)
+
+
+def needs_sandbox(kinds: Iterable[str]) -> bool:
+    """Whether the shell is among these surfaces. Raises UsageError if another lacks something here."""
+    wanted = set(kinds)
+    for kind in sorted(wanted - {"shell"}):
+        if probe := getattr(_module(kind), "probe", None):
+            probe()
+    return "shell" in wanted
+
+
+def _module(kind: str) -> ModuleType:
     if kind not in _MODULES:
         raise unknown("surface", kind, _MODULES)
-    opener: Callable[[Setting], Awaitable[Surface]] = import_module(_MODULES[kind]).open_surface
-    return await opener(setting)
+    try:
+        return import_module(_MODULES[kind])
+    except ImportError as error:
+        if kind == "shell":
+            raise
+        raise missing_extra(kind, f"Playing {kind} tasks") from error
