@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from contractbench.errors import UsageError as UsageError
     from contractbench.packs import TaskInfo as TaskInfo
     from contractbench.packs import list_tasks as list_tasks
+    from contractbench.runs.recording import record_episode as record_episode
     from contractbench.sandbox.interface import Limits as Limits
 
 # Each name is imported on first use, so that `contractbench --help` starts at once.
@@ -46,6 +47,7 @@ _HOMES = {
     "list_tasks": "packs",
     "open_episode": "episode.blocking",
     "open_episode_async": "episode.opening",
+    "record_episode": "runs.recording",
 }
 
 if not TYPE_CHECKING:

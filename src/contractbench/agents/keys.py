@@ -8,6 +8,7 @@ from dotenv import dotenv_values
 from contractbench.agents.providers import PROVIDERS
 from contractbench.errors import UsageError
 
+_SECRET_ENDINGS = ("_API_KEY", "_ACCESS_KEY", "_SECRET_KEY", "_SECRET", "_TOKEN")
 _variables = {name for provider in PROVIDERS.values() for name in provider.key_variables}
 
 
@@ -39,7 +40,7 @@ def redact(text: str) -> str:
     keys = {
         os.environ[name].strip(): name
         for name in os.environ
-        if name in _variables or name.endswith("_API_KEY")
+        if name in _variables or name.endswith(_SECRET_ENDINGS)
     }
     for key in sorted(keys, key=len, reverse=True):
         if not _is_placeholder(key):

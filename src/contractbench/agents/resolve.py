@@ -27,10 +27,24 @@ def _scripted(rest: str, options: AgentOptions) -> Agent:
     return Scripted(f"scripted/{rest}")
 
 
+def _function(target: str, options: AgentOptions) -> Agent:
+    from contractbench.agents.function import FunctionAgent
+
+    return FunctionAgent(target, options)
+
+
+def _program(command: str, options: AgentOptions) -> Agent:
+    from contractbench.agents.program import ProgramAgent
+
+    return ProgramAgent(command, options)
+
+
 KINDS: dict[str, Callable[[str, AgentOptions], Agent]] = {
     "oracle": _oracle,
     "null": _null,
     "scripted/": _scripted,
+    "py:": _function,
+    "cmd:": _program,
 }
 """The agents that are not models, by name or by a prefix ending in `:` or `/`. Each gets what follows it."""
 

@@ -70,7 +70,7 @@ class ModelFlags:
     max_turns: Annotated[int, Parameter(validator=positive)] = _OPTIONS.max_turns
     """Model replies an episode."""
     provider_timeout: Annotated[float, Parameter(validator=positive)] = _OPTIONS.provider_timeout
-    """Real seconds to wait for one reply before the episode counts as an error."""
+    """Real seconds to wait for a reply, or for your own agent's next call, before it counts as an error."""
     provider_retries: Annotated[int, Parameter(validator=not_negative)] = _OPTIONS.provider_retries
     """How often to send again a request that failed in a way that may pass."""
 
@@ -159,7 +159,7 @@ class RunFlags:
     """All that `run` takes to plan and schedule; a command that makes runs takes it whole."""
 
     agent: Annotated[Sequence[str], Parameter(group=WHAT, consume_multiple=1, show_default=False)] = ()
-    """`oracle`, `null`, an alias such as gpt-5, or PROVIDER/MODEL. May be given several times."""
+    """One or more: `oracle`, `null`, an alias (gpt-5), PROVIDER/MODEL, py:MODULE:FUNCTION or cmd:COMMAND."""
     selection: TaskFlags = field(default_factory=TaskFlags)
     k: Annotated[int, Parameter(name="--k", alias="-k", group=WHAT, validator=positive)] = 1
     """Runs of each task."""
@@ -177,7 +177,7 @@ class RunFlags:
             raise UsageError(
                 "Say who plays: --agent oracle needs no key; `contractbench models` lists models."
             )
-        conditions, options, seed = self.episode.conditions(), self.model.options(), self._fixed_seed()
+        conditions, options, seed = self.episode.conditions(), self.model.options(), fixed_seed(self.seed)
         load_environment()
         agents = {}
         for spec in self.agent:
@@ -196,14 +196,14 @@ class RunFlags:
             for name, (spec, configuration) in agents.items()
         ]
 
-    def _fixed_seed(self) -> int | None:
-        if self.seed == "random":
-            return None
-        if not (self.seed.isdecimal() and len(self.seed) < 20 and int(self.seed) < RANDOM_SEEDS.stop):
-            raise UsageError(
-                f"--seed takes `random` or a whole number from 0 to 2^53 - 1, not {self.seed!r}."
-            )
-        return int(self.seed)
+
+def fixed_seed(seed: str) -> int | None:
+    """The number after --seed, or None for `random`."""
+    if seed == "random":
+        return None
+    if not (seed.isdecimal() and len(seed) < 20 and int(seed) < RANDOM_SEEDS.stop):
+        raise UsageError(f"--seed takes `random` or a whole number from 0 to 2^53 - 1, not {seed!r}.")
+    return int(seed)
 
 
 def assignments(pairs: Sequence[str], flag: str) -> dict[str, str]:

@@ -80,6 +80,8 @@ async def open_listening(
         )
         surface = _Port(listener, site, limits or Limits())
         instance = Instance(task, seed, resolved, site, clock=ClockKind.WALL, timeout=timeout)
+        if instance.task.home_files():
+            raise UsageError(f"{task.name} needs files of its own in a sandbox. Use `serve --mcp`.")
         await surface.serve(instance.service, instance.time_limit)
         episode = AsyncEpisode(instance, surface, Costs(), ToolFaults())
         try:

@@ -1,0 +1,65 @@
+"""Runs a shell command, and ends all that it started when it exits or our own standard input closes.
+
+It is a process of its own so that this holds even if the harness is killed. It is run as a script, with
+the command and a file for the command's standard input, and uses the standard library alone.
+"""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+_PR_SET_CHILD_SUBREAPER = 36
+_SECONDS_TO_OBEY = 2
+
+
+def keep(command: str, prompt: Path) -> int:
+    if sys.platform == "linux":
+        # Orphans then become our children, even those that have left the process group.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    with prompt.open("rb") as text:
+        shell = subprocess.Popen(command, shell=True, stdin=text, process_group=0)
+    threading.Thread(target=_end_when_told, args=(shell.pid,), daemon=True).start()
+    status = shell.wait()
+    _signal_group(shell.pid, signal.SIGKILL)
+    while orphans := _children():
+        for orphan in orphans:
+            os.kill(orphan, signal.SIGKILL)
+        for orphan in orphans:
+            os.waitpid(orphan, 0)
+    return status if status >= 0 else 128 - status
+
+
+def _end_when_told(group: int) -> None:
+    os.read(0, 1)
+    _signal_group(group, signal.SIGTERM)
+    time.sleep(_SECONDS_TO_OBEY)
+    _signal_group(group, signal.SIGKILL)
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def _children() -> list[int]:
+    found = []
+    for entry in os.listdir("/proc") if sys.platform == "linux" else ():  # noqa: PTH208
+        with suppress(OSError):
+            if entry.isdecimal() and _parent(Path("/proc", entry, "stat").read_bytes()) == os.getpid():
+                found.append(int(entry))
+    return found
+
+
+def _parent(stat: bytes) -> int:
+    fields = stat.rpartition(b")")[2].split()
+    return int(fields[1]) if fields else 0
+
+
+if __name__ == "__main__":
+    sys.exit(keep(sys.argv[1], Path(sys.argv[2])))

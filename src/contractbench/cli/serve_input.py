@@ -1,0 +1,60 @@
+"""What `serve` hears from outside: standard input and signals."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import contextmanager, suppress
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+async def input_lines() -> AsyncIterator[str]:
+    """Standard input, whatever kind of file it is, read by a thread that can't keep the process alive."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[str] = asyncio.Queue()
+
+    def read() -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            with suppress(OSError), os.fdopen(0, encoding="utf-8", errors="replace", closefd=False) as stream:
+                for line in stream:
+                    loop.call_soon_threadsafe(lines.put_nowait, line)
+            loop.call_soon_threadsafe(lines.put_nowait, "")
+
+    # A background job that reads its terminal then gets an error, and is not stopped.
+    signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+    threading.Thread(target=read, name="contractbench-input", daemon=True).start()
+    while line := await lines.get():
+        yield line
+
+
+async def enter_pressed() -> None:
+    """Returns on a line of input. The end of input is no such line: a service has none to begin with."""
+    if await anext(input_lines(), None) is None:
+        await asyncio.Future()
+
+
+@contextmanager
+def signals_caught() -> Iterator[asyncio.Event]:
+    """Set by Ctrl-C, SIGTERM or a closed terminal, none of which ends the process inside the block."""
+    loop, caught = asyncio.get_running_loop(), asyncio.Event()
+    for number in _SIGNALS:
+        if number is not signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+            loop.add_signal_handler(number, caught.set)
+    try:
+        yield caught
+    finally:
+        for number in _SIGNALS:
+            loop.remove_signal_handler(number)
+
+
+async def first_of(*waits: Awaitable[object]) -> None:
+    """Wait until one ends, and cancel the others."""
+    tasks = [asyncio.ensure_future(wait) for wait in waits]
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    await asyncio.gather(*pending, return_exceptions=True)
+    for task in done:
+        task.result()
