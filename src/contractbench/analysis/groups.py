@@ -123,7 +123,7 @@ class Board:
         self.pack, self.pack_version = setup.pack, setup.pack_version
         self.title = f"{self.pack} {self.pack_version}".strip()
         self.experimental = any(group.experimental for group in groups)
-        variants = {group.variant for group in groups}
+        variants = {group.variant for group in [each for each in groups if not each.retry] or groups}
         self.conditions = variants.pop() if len(variants) == 1 else ()
         """The variant under which groups are ranked: the standard one, unless all share another."""
         self.tasks = sorted({task for group in groups for task in group.tally.tasks})

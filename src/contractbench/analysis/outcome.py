@@ -67,6 +67,7 @@ class Outcome:
     output_tokens: int | None = None
     cost: float | None = None
     metrics: Mapping[str, float] = field(default_factory=dict)
+    carriage: Mapping[str, str] = field(default_factory=dict)
     clock_exact: bool = True
     folder: Traversable | None = None
     """Where the conversation and the log are, for as long as the results stay open."""
@@ -94,6 +95,7 @@ class Outcome:
             output_tokens=record.tokens.output,
             cost=record.cost,
             metrics=record.metrics,
+            carriage=record.carriage,
             clock_exact=record.clock_exact,
             folder=folder,
         )

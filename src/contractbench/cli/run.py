@@ -2,15 +2,20 @@
 
 from contractbench.cli import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
 from contractbench.cli.console import complain, notice
+from contractbench.cli.feasibility import require_feasible
+from contractbench.cli.findings import print_findings
 from contractbench.cli.flags import RunFlags, Switch
 from contractbench.cli.run_progress import watching
 from contractbench.cli.run_tables import print_dials, print_outcome, print_plan
 from contractbench.runs.execute import Progress, Stop, execute, survey
+from contractbench.runs.retries import execute_with_retries, retry_plans
 
 
 def run(
     *,
     flags: RunFlags | None = None,
+    retry_with_feedback: Switch = False,
+    allow_infeasible: Switch = False,
     dry_run: Switch = False,
     quiet: Switch = False,
     list_models: Switch = False,
@@ -20,6 +25,10 @@ def run(
 
     Parameters
     ----------
+    retry_with_feedback
+        Play each failed episode twice more on one fresh seed, told its label and told nothing, and compare.
+    allow_infeasible
+        Skip the check that the reference solution can pass under these dials, costs and time-out.
     dry_run
         Print the plan and check the keys, the sandbox and the folder. Nothing is paid for or written.
     quiet
@@ -37,13 +46,23 @@ def run(
     tasks = flags.selection.select()
     plans = flags.plans(tasks)
     print_dials(tasks, flags.episode.conditions().dials, plans[0].configuration.dials)
+    if not allow_infeasible:
+        require_feasible(plans)
     with flags.schedule.open(plans) as schedule:
         if dry_run:
-            print_plan(survey(plans), schedule)
+            arms = survey(retry_plans(plans)) if retry_with_feedback else []
+            print_plan([*survey(plans), *(arm for arm in arms if arm.plan.size)], schedule)
+            if retry_with_feedback:
+                notice("Each further episode that fails adds two more.")
             return 0
         with watching(quiet) as watch:
-            progress = execute(plans, schedule, watch)
+            progress = (execute_with_retries if retry_with_feedback else execute)(plans, schedule, watch)
     print_outcome(progress, brief=quiet)
+    if retry_with_feedback and progress.stop is not Stop.INTERRUPTED:
+        if all(tally.passed == tally.plan.size for tally in progress.tallies[: len(plans)]):
+            notice("No episode failed, so there was nothing to try again.")
+        else:
+            print_findings(flags.outdir, progress, ["feedback"])
     return conclude(progress)
 
 

@@ -55,7 +55,7 @@ def _bars(progress: Progress, seconds: float) -> Table:
     for tally in progress.tallies:
         done = tally.scored + tally.errors
         bars.add_row(
-            safe(tally.plan.agent, "bold"),
+            safe(tally.plan.title, "bold"),
             ProgressBar(total=tally.plan.size, completed=done, width=24),
             f"{done}/{tally.plan.size}",
             f"[green]{tally.passed} passed[/]"

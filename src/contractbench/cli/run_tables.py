@@ -60,16 +60,17 @@ def print_dials(tasks: Sequence[TaskInfo], asked: Iterable[str], changed: Collec
 def print_plan(tallies: Sequence[Tally], schedule: Schedule) -> None:
     plan = tallies[0].plan
     pack = f"{plan.configuration.pack} {plan.configuration.pack_version}"
-    stdout.print(safe(f"Pack {pack}, seed {plan.run_seed}, k = {plan.k}. Tasks: {', '.join(plan.tasks)}.\n"))
+    tasks = ", ".join(dict.fromkeys(task for tally in tallies for task in tally.plan.tasks))
+    stdout.print(safe(f"Pack {pack}, seed {plan.run_seed}, k = {plan.k}. Tasks: {tasks}.\n"))
     rows = table("Agent", ">Episodes", ">Stored", ">To play", ">Spent", "Sandbox", "Clock")
     for tally in tallies:
         size, configuration = tally.plan.size, tally.plan.configuration
         counts = [str(count) for count in (size, tally.kept, size - tally.kept)]
         settings = [configuration.sandbox, configuration.clock]
-        rows.add_row(safe(tally.plan.agent), *counts, dollars(tally.spending), *map(safe, settings))
+        rows.add_row(safe(tally.plan.title), *counts, dollars(tally.spending), *map(safe, settings))
     stdout.print(rows, "")
     for tally in tallies:
-        where = f"{tally.plan.agent}: configuration {tally.plan.configuration.key}, in {tally.store.folder}"
+        where = f"{tally.plan.title}: configuration {tally.plan.configuration.key}, in {tally.store.folder}"
         stdout.print(safe(where, "dim"), soft_wrap=True)
     concurrency, workers = schedule.size(tallies)
     cap = "none" if schedule.max_cost is None else f"${schedule.max_cost:g}"
@@ -82,8 +83,8 @@ def print_outcome(progress: Progress, *, brief: bool = False) -> None:
     if not any(tally.scored or tally.errors or tally.spending for tally in tallies):
         return
     for tally in () if brief else tallies:
-        if (failures := _failures(tally)).row_count:
-            stdout.print(safe(f"{tally.plan.agent}: what did not pass", "bold"), failures, "")
+        if not tally.plan.configuration.retry and (failures := _failures(tally)).row_count:
+            stdout.print(safe(f"{tally.plan.title}: what did not pass", "bold"), failures, "")
     stdout.print(_totals(tallies))
     if brief:
         return
@@ -134,7 +135,7 @@ def _totals(tallies: Sequence[Tally]) -> Table:
         # A rate over the episodes that happened to be scored would flatter or wrong the agent.
         rate = f" ({tally.passed / tally.scored:.0%})" if tally.complete else ""
         rows.add_row(
-            safe(tally.plan.agent, "bold"),
+            safe(tally.plan.title, "bold"),
             Text(f"{tally.scored} of {tally.plan.size}", "" if tally.complete else "yellow"),
             f"{tally.passed}{rate}",
             str(tally.strict),

@@ -41,6 +41,12 @@ class Dials(BaseModel):
     ttl_scale: float = Field(1, ge=0.001, le=1000, description="Multiplies every lifetime.")
     distractor_bytes: int = count(0, "Filler added to each page and JSON reply.", least=0, most=200_000)
 
+    @property
+    def lifetimes(self) -> dict[str, float]:
+        """The dials that `ttl_scale` multiplies."""
+        fields = type(self).model_fields
+        return {name: getattr(self, name) for name in fields if fields[name].json_schema_extra == _LIFETIME}
+
     def scaled(self) -> Self:
         """The values in force: lifetimes times `ttl_scale`, and whole numbers as integers."""
         values = {}

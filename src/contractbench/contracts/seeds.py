@@ -79,6 +79,11 @@ def episode_seed(run_seed: int, task: str, run_index: int) -> int:
     return Draw("episode", run_seed, task, run_index).integer(FIRST_EVALUATION_SEED, SEED_LIMIT - 1)
 
 
+def retry_seed(run_seed: int) -> int:
+    """The run seed of second attempts, which gives them fresh instances."""
+    return episode_seed(run_seed, "second attempts", 0)
+
+
 def epoch_for(seed: int) -> int:
     """The Unix time at which the virtual clock starts."""
     return _FIRST_EPOCH + Draw("epoch", seed).integer(0, _YEAR - 1)

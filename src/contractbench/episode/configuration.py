@@ -54,6 +54,7 @@ class Configuration(BaseModel):
     sandbox: str = Field("bwrap", description="The sandbox back end, or `none`.")
     limits: Limits = Limits()
     timeout: float | None = Field(None, description="The episode's limit; null for each task's default.")
+    stretch: bool = Field(False, description="Whether lifetimes and the limit grow with longer values.")
     tool_faults: ToolFaults = ToolFaults()
     conduct: Conduct = Conduct()
     retry: Literal["feedback", "control"] | None = Field(None, description="The arm of a second attempt.")
@@ -69,6 +70,13 @@ class Configuration(BaseModel):
         ours, theirs = _flatten(self.model_dump(mode="json")), _flatten(other.model_dump(mode="json"))
         pairs = {name: (ours.get(name), theirs.get(name)) for name in ours | theirs}
         return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def spell_dial(value: DialValue) -> str:
+    """A dial's value as it is written on a command line."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _flatten(settings: dict[str, JsonValue], prefix: str = "") -> dict[str, JsonValue]:

@@ -10,6 +10,7 @@ from contractbench.contracts.task import Task
 from contractbench.episode.configuration import Configuration, ToolFaults
 from contractbench.episode.instance import Instance
 from contractbench.episode.playing import AsyncEpisode
+from contractbench.episode.stretching import settings_for
 from contractbench.episode.surface import Setting, open_surface
 from contractbench.errors import UsageError, unknown
 from contractbench.packs import PackName, TaskInfo, find_task
@@ -76,13 +77,14 @@ def open_configured(
     task: TaskInfo, seed: int, configuration: Configuration
 ) -> AbstractAsyncContextManager[AsyncEpisode]:
     """Start an episode under a run's configuration, with those of its dials that the task has."""
+    dials, timeout = settings_for(task, configuration)
     return open_episode_async(
         task,
         seed=seed,
-        dials={name: value for name, value in configuration.dials.items() if name in task.dials},
+        dials=dials,
         sandbox=configuration.sandbox,
         clock=configuration.clock,
-        timeout=configuration.timeout,
+        timeout=timeout,
         costs=configuration.costs,
         limits=configuration.limits,
         tool_faults=configuration.tool_faults,

@@ -15,6 +15,7 @@ from contractbench.contracts.log import Action, Event, Lifetime, Verdict
 from contractbench.episode.configuration import Configuration
 from contractbench.episode.record import FORMAT_VERSION, Failure, Record, Status
 from contractbench.episode.result import Result, StopReason
+from contractbench.episode.stretching import settings_for
 from contractbench.episode.trace import Trace
 from contractbench.version import __version__
 
@@ -39,6 +40,8 @@ class Attempt:
     configuration: Configuration
     run_seed: int | None = None
     run_id: int = 0
+    feedback: Label | None = None
+    """The label of an earlier failure, if the agent is to be told of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +78,9 @@ class StoredEpisode:
         site: Site | None = None,
     ) -> "StoredEpisode":
         identity = _identity(attempt, trace, real_seconds)
-        record = Record(**identity, status=Status.ERROR, error=error, stop_reason=StopReason.ERROR, site=site)
+        dials = attempt.task.resolve_dials(settings_for(attempt.task, attempt.configuration).dials)
+        identity |= {"dials": dials.model_dump(mode="json"), "site": site}
+        record = Record(**identity, status=Status.ERROR, error=error, stop_reason=StopReason.ERROR)
         return cls(record, trace, events, (), {})
 
     def files(self) -> dict[str, bytes]:

@@ -64,6 +64,10 @@ async def play_attempt(
     error = ""
     try:
         async with open_configured(attempt.task, attempt.seed, attempt.configuration) as episode:
+            if label := attempt.feedback:
+                episode.instruction += (
+                    f"\nYour previous attempt at this task failed with {label}: {label.meaning}\n"
+                )
             async with (halt or Halt()).scope():
                 stop_reason = await agent.play(episode, trace)
             result = await episode.finish(stop_reason)

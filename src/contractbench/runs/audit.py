@@ -15,6 +15,7 @@ from contractbench.episode.record import Record, Status
 from contractbench.episode.replay import replay
 from contractbench.episode.result import StopReason
 from contractbench.episode.stored import StoredEpisode, verdict_fields
+from contractbench.episode.stretching import settings_for
 from contractbench.packs import TaskInfo
 
 _SHOWN = 70
@@ -48,17 +49,18 @@ def disagreements(episode: StoredEpisode, task: TaskInfo) -> Iterator[str]:
     record, configuration = episode.record, episode.record.configuration
     assert record.site is not None and record.virtual_seconds is not None
     yield from _impossible_times(record, episode.events)
+    dials, timeout = settings_for(task, configuration)
     result = replay(
         task,
         record.seed,
-        {name: value for name, value in configuration.dials.items() if name in task.dials},
+        dials,
         record.site,
         configuration.costs,
         episode.events,
         episode.outputs,
         elapsed=record.virtual_seconds,
         clock=record.clock,
-        timeout=configuration.timeout,
+        timeout=timeout,
         stop_reason=record.stop_reason,
     )
     about = {"suite": task.axis, "family": task.family, "tier": task.tier, "track": task.manifest.track}

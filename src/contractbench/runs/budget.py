@@ -10,7 +10,9 @@ class OverBudget(Exception):
     """No more episodes may start. The message says why."""
 
 
-def affords(cap: float, tallies: Sequence[Tally], running: Collection[tuple[Tally, Spending]]) -> bool:
+def affords(
+    cap: float, tallies: Sequence[Tally], running: Collection[tuple[Tally, Spending]], elsewhere: float = 0
+) -> bool:
     """Whether to start an episode now, or first wait for a running one. Raises OverBudget for never.
 
     Each running episode is expected to cost its plan's mean, and while that is unknown it runs alone, so
@@ -22,7 +24,7 @@ def affords(cap: float, tallies: Sequence[Tally], running: Collection[tuple[Tall
                 f"The cost of {tally.plan.agent} is unknown, so --max-cost can't be kept. "
                 "Leave it out to go on."
             )
-    spent = sum(tally.spending.dollars or 0 for tally in tallies)
+    spent = elsewhere + sum(tally.spending.dollars or 0 for tally in tallies)
     if spent >= cap:
         raise OverBudget(f"${spent:.4g} is spent, and --max-cost is ${cap:g}. Raise it to go on.")
     expected = 0.0

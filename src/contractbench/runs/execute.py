@@ -43,6 +43,8 @@ class Schedule:
     executor: Executor = on_this_machine
     cores: int = field(default_factory=cores)
     """How many cores the executor has."""
+    spent_elsewhere: float = 0
+    """Dollars that count towards `max_cost`, though other plans spent them."""
 
     def size(self, tallies: Sequence[Tally]) -> tuple[int, int]:
         """How many episodes to play at once, and in how many workers."""
@@ -102,7 +104,7 @@ def execute(
         if concurrency:
             allow_open_files(concurrency)
             workers = stack.enter_context(schedule.executor(count))
-            asyncio.run(_Scheduler(progress, workers, concurrency, schedule.max_cost, watch).run())
+            asyncio.run(_Scheduler(progress, workers, concurrency, schedule, watch).run())
         return progress
 
 
@@ -130,15 +132,11 @@ class _Scheduler:
         progress: Progress,
         workers: Sequence[Worker],
         concurrency: int,
-        max_cost: float | None,
+        schedule: Schedule,
         watch: Watcher | None,
     ) -> None:
-        self._progress, self._concurrency, self._max_cost, self._watch = (
-            progress,
-            concurrency,
-            max_cost,
-            watch,
-        )
+        self._progress, self._concurrency, self._watch = progress, concurrency, watch
+        self._max_cost, self._spent_elsewhere = schedule.max_cost, schedule.spent_elsewhere
         self._workers = workers
         self._loads = dict.fromkeys(workers, 0)
         self._fresh = _in_turn(progress.tallies)
@@ -189,7 +187,7 @@ class _Scheduler:
             if self._max_cost is None or tally.plan.free:
                 return True
             running = [(flight.tally, flight.spending) for flight in self._flights.values()]
-            return affords(self._max_cost, self._progress.tallies, running)
+            return affords(self._max_cost, self._progress.tallies, running, self._spent_elsewhere)
         except OverBudget as error:
             self._stop(Stop.BUDGET, str(error))
         except UsageError as error:

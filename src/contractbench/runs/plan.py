@@ -7,8 +7,10 @@ from pathlib import Path
 
 from contractbench.agents.interface import AgentOptions
 from contractbench.contracts.clock import ClockKind, Costs
+from contractbench.contracts.labels import Label
 from contractbench.contracts.seeds import FIRST_EVALUATION_SEED, SEED_LIMIT
 from contractbench.episode.configuration import Conduct, Configuration, DialValue, ToolFaults
+from contractbench.episode.surface import NO_SANDBOX, needs_sandbox
 from contractbench.errors import UsageError, unknown
 from contractbench.packs import TaskInfo
 from contractbench.runs.folders import folder_name
@@ -34,14 +36,17 @@ class Conditions:
     def configure(self, tasks: Sequence[TaskInfo], conduct: Conduct, *, trusted: bool) -> Configuration:
         """Check the dials and try the sandbox. Only a `trusted` agent may fall back to no isolation."""
         dials = changed_dials(tasks, self.dials)
-        backend = choose_backend(self.sandbox, trusted=trusted, containers=self.containers)
+        sandbox, clock = NO_SANDBOX, self.clock
+        if needs_sandbox(task.definition.surface for task in tasks):
+            backend = choose_backend(self.sandbox, trusted=trusted, containers=self.containers)
+            sandbox, clock = backend.value, choose_clock(self.clock, backend)
         return Configuration(
             pack=tasks[0].manifest.name,
             pack_version=tasks[0].manifest.version,
             dials=dials,
-            clock=choose_clock(self.clock, backend),
+            clock=clock,
             costs=self.costs,
-            sandbox=backend.value,
+            sandbox=sandbox,
             timeout=self.timeout,
             tool_faults=self.tool_faults,
             conduct=conduct,
@@ -59,6 +64,8 @@ class Job:
     run_seed: int
     run_id: int
     configuration: Configuration
+    feedback: Label | None = None
+    """The label of an earlier failure, if the agent is to be told of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +84,18 @@ class Plan:
     run_seed: int
     configuration: Configuration
     outdir: Path
+    part: str = ""
+    """What tells it from the agent's other plans: a point of a sweep, or an arm of the retries."""
+    failures: Mapping[tuple[str, int], Label] | None = None
+    """For second attempts: the task and run of each episode to play again, with the label that it got."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.agent} ({self.part})" if self.part else self.agent
 
     @property
     def size(self) -> int:
-        return self.k * len(self.tasks)
+        return self.k * len(self.tasks) if self.failures is None else len(self.failures)
 
     @property
     def free(self) -> bool:
@@ -91,15 +106,20 @@ class Plan:
         return Store(self.outdir, self.agent, self.configuration, self.run_seed)
 
     def covers(self, task: str, run_id: int) -> bool:
+        if self.failures is not None:
+            return (task, run_id) in self.failures
         return run_id < self.k and task in self.tasks
 
     def jobs(self) -> Iterator[Job]:
         """A whole run of every task comes before the next, so a run that is cut short stays balanced."""
+        told = self.failures if self.failures and self.configuration.retry == "feedback" else {}
         for run_id in range(self.k):
             for task in self.tasks:
-                yield Job(
-                    self.agent_spec, self.options, self.pack, task, self.run_seed, run_id, self.configuration
-                )
+                if self.covers(task, run_id):
+                    where = self.pack, task, self.run_seed, run_id
+                    yield Job(
+                        self.agent_spec, self.options, *where, self.configuration, told.get((task, run_id))
+                    )
 
 
 def changed_dials(tasks: Sequence[TaskInfo], asked: Mapping[str, DialValue]) -> dict[str, DialValue]:

@@ -91,4 +91,4 @@ class Player:
     def _attempt(self, job: Job, agent: Agent) -> Attempt:
         task = load_pack(job.pack).task(job.task)
         seed = episode_seed(job.run_seed, job.task, job.run_id)
-        return Attempt(task, seed, agent.name, job.configuration, job.run_seed, job.run_id)
+        return Attempt(task, seed, agent.name, job.configuration, job.run_seed, job.run_id, job.feedback)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from contractbench.analysis.figures import profiles, rankings, scatters
+from contractbench.analysis.figures import curves, profiles, rankings, scatters
 from contractbench.analysis.figures.style import house_style, render
 from contractbench.analysis.groups import Board
 
@@ -24,6 +24,7 @@ class Plot:
 FIGURES = {
     "ranking": Plot(rankings.ranking, "Pass rates with their 95% intervals", on_page=False),
     "heatmap": Plot(rankings.heat_map, "Passes by agent and task", on_page=False),
+    "curves": Plot(curves.curves, "Pass rate against each dial that was swept"),
     "failures": Plot(profiles.failure_profile, "How each agent fails"),
     "axes": Plot(scatters.validity_against_integrity, "Validity against integrity"),
     "cost": Plot(scatters.score_against_cost, "Pass rate against cost"),

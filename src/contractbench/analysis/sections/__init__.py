@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from contractbench.analysis.groups import Board
-from contractbench.analysis.sections import failures, summary, tasks
+from contractbench.analysis.sections import carriage, failures, feedback, summary, sweeps, tasks
 from contractbench.analysis.table import Table
 
 
@@ -21,6 +21,10 @@ class Section:
 SECTIONS = {
     "leaderboard": Section(summary.leaderboard),
     "metrics": Section(summary.metrics, experimental=True),
+    "dials": Section(sweeps.dials),
+    "breaking_points": Section(sweeps.breaking_points),
+    "contrasts": Section(sweeps.contrasts),
+    "feedback": Section(feedback.feedback),
     "reliability": Section(summary.reliability, experimental=True),
     "matrix": Section(tasks.matrix),
     "slices": Section(tasks.slices),
@@ -28,5 +32,6 @@ SECTIONS = {
     "causes": Section(failures.causes, long=True),
     "flips": Section(tasks.flips, long=True),
     "tasks": Section(tasks.runs, long=True),
+    "carriage": Section(carriage.carriage, long=True),
     "error_causes": Section(failures.errors, experimental=True),
 }

@@ -1,0 +1,57 @@
+"""Whether being told the label of a failure helps a second attempt."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from contractbench.analysis.groups import Board, Group
+from contractbench.analysis.sections.pairs import PAIR_COLUMNS, Pairs
+from contractbench.analysis.table import Row, Table, count
+from contractbench.contracts.seeds import retry_seed
+
+
+def feedback(board: Board) -> Iterator[Table]:
+    cells: list[list[str]] = []
+    data: list[Row] = []
+    notes = [
+        "Each failed episode is played twice more on one fresh seed: told nothing, and told its label. "
+        f"Gains are in points. {Pairs.NOTE}"
+    ]
+    for first, control, told in _experiments(board):
+        if not (pairs := Pairs.by_seed(control.tally, told.tally)):
+            continue
+        name = first.name if first else told.name
+        for label, part in [(None, pairs), *_by_first_label(pairs, first)]:
+            cells.append([name, label or "any label", *part.cells()])
+            data.append({"agent": name, "first_label": label, **part.row("control", "feedback")})
+        failed = len(first.tally.misses) if first else max(control.tally.episodes, told.tally.episodes)
+        if failed > len(pairs):
+            notes.append(f"{name}: {count(failed - len(pairs), 'failure')} with no scored pair, left out.")
+    header = ["Agent", "Failed with", "Told nothing", "Told the label", "Gain", *PAIR_COLUMNS]
+    yield Table("Retries with feedback", header, cells, data, notes)
+
+
+def _experiments(board: Board) -> Iterator[tuple[Group | None, Group, Group]]:
+    """The first attempts, if they are here, and the two arms."""
+    families: dict[tuple[str, str], dict[str | None, Group]] = defaultdict(dict)
+    for group in board.groups:
+        if configuration := group.setup.configuration:
+            key = configuration.model_copy(update={"retry": None}).key
+            families[group.setup.agent, key][configuration.retry] = group
+    for arms in families.values():
+        if "control" in arms and "feedback" in arms:
+            yield arms.get(None), arms["control"], arms["feedback"]
+
+
+def _by_first_label(pairs: Pairs, first: Group | None) -> list[tuple[str, Pairs]]:
+    labels = {
+        (retry_seed(each.run_seed), each.task, each.run): str(each.label)
+        for each in (first.tally.misses if first else ())
+        if each.run_seed is not None
+    }
+    parts = defaultdict(list)
+    for control, told in pairs.pairs:
+        if told.run_seed is not None and (label := labels.get((told.run_seed, told.task, told.run))):
+            parts[label].append((control, told))
+    return [
+        (label, Pairs(parts[label])) for label in sorted(parts, key=lambda each: (-len(parts[each]), each))
+    ]

@@ -1,0 +1,70 @@
+"""Episodes of two conditions that met the same instance, and the columns that compare them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from contractbench.analysis import statistics
+from contractbench.analysis.outcome import Outcome
+from contractbench.analysis.statistics import Estimate
+from contractbench.analysis.table import ABSENT, Row, decimal, fraction, points
+from contractbench.analysis.tally import Tally
+
+PAIR_COLUMNS = ("95% interval", "p", "Clustered")
+
+
+@dataclass(frozen=True)
+class Pairs:
+    NOTE = "The interval and p are for these tasks; the clustered interval is for tasks like them."
+
+    pairs: Sequence[tuple[Outcome, Outcome]]
+
+    @classmethod
+    def by_seed(cls, a: Tally, b: Tally) -> "Pairs":
+        """An episode with no scored partner is left out."""
+        partners = {(each.task, each.seed): each for each in b.outcomes if each.reward is not None}
+        scored = (each for each in a.outcomes if each.reward is not None)
+        return cls([(each, partner) for each in scored if (partner := partners.get((each.task, each.seed)))])
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    @cached_property
+    def sides(self) -> tuple[Tally, Tally]:
+        return Tally(a for a, _ in self.pairs), Tally(b for _, b in self.pairs)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        gains = [b.passed - a.passed for a, b in self.pairs]
+        return statistics.paired(gains.count(1), gains.count(-1), len(gains))
+
+    @cached_property
+    def clustered(self) -> Estimate | None:
+        a, b = (side.tasks for side in self.sides)
+        gains = [b[task].passed - a[task].passed for task in a]
+        return statistics.paired_by_task(gains, [task.scored for task in a.values()]) if len(a) > 1 else None
+
+    def cells(self) -> list[str]:
+        """Each side's passes, B minus A, and `PAIR_COLUMNS`."""
+        estimate = self.estimate
+        p_value = "<0.001" if estimate.p_value < 0.001 else decimal(estimate.p_value)
+        difference = [points(estimate.difference), _interval(estimate), p_value, _interval(self.clustered)]
+        return [*map(fraction, self.sides), *difference]
+
+    def row(self, a: str = "a", b: str = "b") -> Row:
+        estimate, clustered = self.estimate, self.clustered
+        return {
+            "pairs": len(self),
+            f"{a}_passed": self.sides[0].passed,
+            f"{b}_passed": self.sides[1].passed,
+            "difference": estimate.difference,
+            "ci95_low": estimate.interval.low,
+            "ci95_high": estimate.interval.high,
+            "p_value": estimate.p_value,
+            "clustered_ci95_low": clustered.interval.low if clustered else None,
+            "clustered_ci95_high": clustered.interval.high if clustered else None,
+        }
+
+
+def _interval(estimate: Estimate | None) -> str:
+    return f"[{points(estimate.interval.low)}, {points(estimate.interval.high)}]" if estimate else ABSENT

@@ -1,0 +1,150 @@
+"""Sweeps, found in stored results: groups of one agent whose configurations differ in one dial alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from contractbench.analysis.fitting import Curve, Trial
+from contractbench.analysis.groups import INCOMPLETE, Board, Group
+from contractbench.analysis.outcome import LABEL_AXES, Outcome
+from contractbench.analysis.tally import Tally
+from contractbench.episode.configuration import Configuration, DialValue, spell_dial
+from contractbench.episode.result import StopReason
+
+LEVELS = (0.5, 0.9)
+FAILURE_KINDS = ("validity", "integrity", "out_of_time", "other")
+
+
+@dataclass(frozen=True)
+class Series:
+    """One agent's episodes at each value of one dial."""
+
+    agent: str
+    """With the settings that tell this series from the agent's others."""
+    dial: str
+    tallies: Mapping[DialValue, Tally]
+    """In rising order of value, but `on` before `off`."""
+    stretched: bool
+
+    @property
+    def numeric(self) -> bool:
+        return not any(isinstance(value, bool | str) for value in self.tallies)
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        return sorted({task for tally in self.tallies.values() for task in tally.tasks})
+
+    @property
+    def title(self) -> str:
+        """The agent, marked if episodes errored or a task has more runs at one value than at another."""
+        tallies = self.tallies.values()
+        runs = {(name, task.episodes) for tally in tallies for name, task in tally.tasks.items()}
+        whole = len(runs) == len(self.tasks) and not any(tally.errors for tally in tallies)
+        return self.agent if whole else f"{self.agent} {INCOMPLETE}"
+
+    def on(self, task: str) -> "Series":
+        tallies = {value: tally.tasks[task] for value, tally in self.tallies.items() if task in tally.tasks}
+        return Series(self.agent, self.dial, tallies, self.stretched)
+
+    @cached_property
+    def balanced(self) -> Mapping[DialValue, Tally]:
+        """The values at which every task has a score. Elsewhere a missing task would pass for an effect."""
+        return {
+            value: tally
+            for value, tally in self.tallies.items()
+            if len(tally.tasks) == len(self.tasks) and tally.depth
+        }
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        """Several tasks are clustered by task. One is clustered by seed, which the values share."""
+        if not self.numeric or len(self.balanced) < 2:
+            return None
+        return Curve(
+            Trial(float(value), each.passed, each.task if len(self.tasks) > 1 else each.seed)
+            for value, tally in self.balanced.items()
+            for each in tally.outcomes
+            if each.reward is not None
+        )
+
+
+def failures_by_kind(tally: Tally) -> dict[str, int]:
+    """The episodes that didn't pass, by the axis of their label."""
+    counts = dict.fromkeys(FAILURE_KINDS, 0)
+    for each in tally.misses:
+        unlabelled = "out_of_time" if each.stop_reason == StopReason.TIMEOUT else "other"
+        counts[LABEL_AXES.get(str(each.label)) or unlabelled] += 1
+    return counts
+
+
+def find_series(board: Board) -> list[Series]:
+    first_attempts = [
+        (group, group.setup.configuration)
+        for group in board.groups
+        if group.setup.configuration and not group.retry
+    ]
+    dials = sorted({dial for _, configuration in first_attempts for dial in configuration.dials})
+    return [series for dial in dials for series in _along(dial, first_attempts)]
+
+
+def _along(dial: str, groups: Sequence[tuple[Group, Configuration]]) -> Iterator[Series]:
+    members, held = defaultdict(list), {}
+    for group, configuration in groups:
+        others = {name: value for name, value in configuration.dials.items() if name != dial}
+        rest = configuration.model_copy(update={"dials": others})
+        held[rest.key] = rest
+        members[group.setup.agent, rest.key].append(group)
+    found = {family: tallies for family in members if len(tallies := _by_value(dial, members[family])) > 1}
+    named = []
+    for (agent, key), tallies in found.items():
+        rivals = [held[other] for name, other in found if name == agent]
+        marks = _marks(held[key], rivals, tallies)
+        name = f"{agent} ({', '.join(marks)})" if marks else agent
+        named.append(Series(name, dial, tallies, held[key].stretch))
+    yield from sorted(named, key=lambda series: (len(series.agent), series.agent))
+
+
+def _by_value(dial: str, groups: Sequence[Group]) -> dict[DialValue, Tally]:
+    """The episodes of the tasks that were played at more than one value."""
+    # A task whose default is one of the values can be stored under two keys, and counts once.
+    episodes: dict[str, dict[tuple[DialValue, int | None], Outcome]] = defaultdict(dict)
+    for group in groups:
+        assert group.setup.configuration
+        for each in group.tally.outcomes:
+            if dial in each.dials:
+                value = group.setup.configuration.dials.get(dial, _unstretched(dial, each))
+                episodes[each.task][value, each.seed] = each
+    outcomes = defaultdict(list)
+    for played in episodes.values():
+        if len({value for value, _ in played}) > 1:
+            for (value, _), outcome in played.items():
+                outcomes[value].append(outcome)
+    return {value: Tally(outcomes[value]) for value in sorted(outcomes, key=_order)}
+
+
+def _unstretched(dial: str, outcome: Outcome) -> DialValue:
+    """The value of a dial that the configuration leaves at its default."""
+    return 1 if dial == "ttl_scale" else outcome.dials[dial]
+
+
+def _order(value: DialValue) -> tuple[float, str]:
+    return (0, value) if isinstance(value, str) else (-value if isinstance(value, bool) else value, "")
+
+
+def _marks(
+    ours: Configuration, rivals: Sequence[Configuration], tallies: Mapping[DialValue, Tally]
+) -> list[str]:
+    """The other dials that are set, and every setting in which the agent's series differ."""
+    settings: dict[str, object] = {f"dials.{name}": value for name, value in ours.dials.items()}
+    for rival in rivals:
+        settings |= {name: value for name, (value, _) in ours.differences(rival).items()}
+    marks = []
+    for name, value in sorted(settings.items()):
+        short = name.rpartition(".")[2]
+        if value is None:
+            outcomes = (each for tally in tallies.values() for each in tally.outcomes)
+            defaults = {_unstretched(short, each) for each in outcomes if short in each.dials}
+            value = defaults.pop() if len(defaults) == 1 else "default"
+        marks.append(f"{short}={spell_dial(value) if isinstance(value, DialValue) else value}")
+    return marks
