@@ -180,3 +180,8 @@ def test_an_agent_that_kills_a_local_guest_is_scored_not_retried():
     with shell("local") as sh:
         assert "brought down by its own processes" in sh("kill -9 $PPID; sleep 5")
         assert sh.wait(sh.sandbox.read_outputs(["any"])) == {}
+
+
+def test_python_answers_to_both_of_its_names(backend):
+    with shell(backend) as sh:
+        assert sh("python -c 'print(1)'; python3 -c 'print(2)'") == "1\n2\n"

@@ -12,5 +12,6 @@ COPY guest /etc/sandbox/guest
 RUN cd /etc/sandbox \
     && gcc -O2 -shared -fPIC -o shim.so shim.c -ldl -lrt -pthread \
     && /usr/bin/python3 -m compileall -qb guest \
+    && mkdir bin && ln -s /usr/bin/python3 bin/python \
     && rm -f shim.c guest/*.py /root/.bashrc /root/.profile \
     && echo /etc/sandbox/shim.so > /etc/ld.so.preload

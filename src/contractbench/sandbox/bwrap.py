@@ -94,14 +94,13 @@ def _python() -> tuple[str, list[str], dict[str, str]]:
     """Its path inside, with the mounts and variables that it needs if it is not the system's."""
     python = kit.python()
     if python.is_relative_to("/usr"):
-        on_path = str(python.parent) in kit.SYSTEM_PATH.split(":")
-        return str(python), [], {} if on_path else {"PATH": f"/etc/sandbox/bin:{kit.SYSTEM_PATH}"}
+        return str(python), [], {}
     inside = f"{_PRIVATE_PYTHON}/bin/python3"
     libraries = python.parents[1] / "lib"
     mounts = ["--ro-bind", str(python), inside, "--ro-bind", str(libraries), f"{_PRIVATE_PYTHON}/lib"]
     for packages in libraries.glob("python3*/site-packages"):
         mounts += _hide(f"{_PRIVATE_PYTHON}/lib/{packages.relative_to(libraries)}")
-    variables = {"PATH": f"{_PRIVATE_PYTHON}/bin:{kit.SYSTEM_PATH}"}
+    variables = {"PATH": f"{_PRIVATE_PYTHON}/bin:/etc/sandbox/bin:{kit.SYSTEM_PATH}"}
     # pyenv finds its library by an absolute path. Conda does not, and its libraries would break curl.
     if not (python.parents[1] / "conda-meta").exists():
         variables["LD_LIBRARY_PATH"] = f"{_PRIVATE_PYTHON}/lib"

@@ -102,6 +102,9 @@ def folder(*, with_shim: bool) -> Path:
             copy.unlink()
         (etc / "sandbox" / "bin").mkdir()
         (etc / "sandbox" / "bin" / "python3").symlink_to(python())
+        # Models often type `python`, and whether a host has that name must not change a score.
+        (etc / "sandbox" / "bin" / "python").write_text('#!/bin/sh\nexec python3 "$@"\n')
+        (etc / "sandbox" / "bin" / "python").chmod(0o755)
         if with_shim:
             shutil.copy(shim(), etc / "sandbox")
             # Unlike LD_PRELOAD, this survives `env -i`.

@@ -20,7 +20,7 @@ LAUNCHERS = {Backend.BWRAP: bwrap.launch, Backend.DOCKER: docker.launch, Backend
 SECONDS_TO_START = 120
 
 _VARIABLES = {
-    "PATH": kit.SYSTEM_PATH,
+    "PATH": f"/etc/sandbox/bin:{kit.SYSTEM_PATH}",
     "USER": "root",
     "SHELL": "/bin/bash",
     "LANG": "C.UTF-8",
