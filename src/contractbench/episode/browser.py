@@ -19,7 +19,7 @@ from contractbench.errors import HarnessError
 from contractbench.sandbox.interface import CommandResult
 
 _APP = "http://app.test"
-_MOST_REDIRECTS = 20
+_MOST_REDIRECTS = 10
 _TICKED_MS = 120_000
 """Timers fire one by one in this last stretch of a wait. Before it, each fires once, as in a sleeping tab."""
 
@@ -142,6 +142,9 @@ class Tab(Hosted):
             if redirect is None:
                 break
             await self._go(redirect)
+        else:
+            self.traffic.redirect = None
+            self.traffic.notes.append("Too many redirects.")
         await self.page.wait_for_load_state()
 
     async def _catch_up(self) -> None:

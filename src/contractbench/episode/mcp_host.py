@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from mcp import Client, MCPError, types
 
@@ -39,7 +40,8 @@ class McpHost(Hosted):
         await super().serve(service, time_limit)
         connected: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._connection = asyncio.create_task(self._stay_connected(connected))
-        await asyncio.wait([connected, self._connection], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [connected, self._connection]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not connected.done():
             raise HarnessError(f"The task's MCP server did not start: {self._connection.exception()!r}")
         self._client = connected.result()
