@@ -17,6 +17,7 @@ from platformdirs import user_cache_path
 from contractbench.agents import key_variables
 from contractbench.agents.aliases import FILE_VARIABLE, user_file
 from contractbench.contracts.clock import ClockKind
+from contractbench.episode.surface import NO_SANDBOX
 from contractbench.errors import UsageError, missing_extra
 from contractbench.packs import load_pack
 from contractbench.runs.execute import allow_open_files
@@ -201,6 +202,8 @@ class _Node(Player):
             )
         if release != __version__:
             raise UsageError(f"it has ContractBench {__version__}. Install {release} everywhere.")
+        if sandbox == NO_SANDBOX:
+            return
         if choose_clock(ClockKind(clock), choose_backend(sandbox, trusted=False, containers=True)) != clock:
             raise UsageError(f"it lacks the {clock} clock. Run `contractbench doctor` there.")
 
