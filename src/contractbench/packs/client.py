@@ -1,19 +1,19 @@
-"""An HTTP client for reference solutions. It is pasted into them, so it needs only the standard library."""
+"""The HTTP client that is pasted into reference solutions. Importing `http.client` would cost them 25 ms."""
 
-import http.client
 import json
 import re
+import socket
 import sys
 import time
 from typing import Any
-from urllib.parse import urlencode
 
 
 class Reply:
-    def __init__(self, response: http.client.HTTPResponse) -> None:
-        self.status = response.status
-        self.headers = response.headers
-        self.body = response.read()
+    def __init__(self, response: bytes) -> None:
+        head, self.body = response.split(b"\r\n\r\n", 1)
+        first, *fields = head.decode("latin-1").split("\r\n")
+        self.status = int(first.split()[1])
+        self.headers = dict(field.split(": ", 1) for field in fields)
         self.text = self.body.decode(errors="replace")
 
     def json(self) -> Any:
@@ -66,6 +66,8 @@ class Client:
         """`body` is bytes or a JSON value. Any status but those expected ends the program."""
         headers = dict(headers or {})
         if form is not None:
+            from urllib.parse import urlencode
+
             body = urlencode(form).encode()
             headers.setdefault("Content-Type", "application/x-www-form-urlencoded")
         elif body is not None:
@@ -77,11 +79,16 @@ class Client:
         return reply
 
     def send(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> Reply:
-        connection = http.client.HTTPConnection(self.host)
-        connection.request(method, target, body, headers)
-        reply = Reply(connection.getresponse())
-        connection.close()
-        return reply
+        fields = {"Host": self.host, "Connection": "close"}
+        if body or method != "GET":
+            fields["Content-Length"] = str(len(body or b""))
+        fields |= {name.title(): value for name, value in headers.items()}
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        host, port = self.host.split(":")
+        with socket.socket() as line:
+            line.connect((host, int(port)))
+            line.sendall(f"{method} {target} HTTP/1.1\r\n{head}\r\n".encode("latin-1") + (body or b""))
+            return Reply(line.makefile("rb").read())
 
     def wait(self, seconds: float | str) -> None:
         """Sit out a wait that the server announced."""
