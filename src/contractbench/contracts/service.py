@@ -157,6 +157,15 @@ class Service:
     def events(self) -> tuple[Event, ...]:
         return tuple(each.event() if isinstance(each, Flight | Called) else each for each in self.entries)
 
+    def checks(self) -> list[list[str]]:
+        """For each event, the subjects that its handler checked for more than presence, in order."""
+        return [
+            [demand.subject for demand in each.handling.ledger.demands if demand.rule or demand.sent]
+            if isinstance(each, Flight | Called)
+            else []
+            for each in self.entries
+        ]
+
     def _dispatch(self, flight: Flight) -> Any:
         if flight.wire.fault:
             status, cause, detail = _FAULTS[flight.wire.fault]

@@ -67,6 +67,10 @@ class Task(World, ABC):
         """From 0 to 1. By default, all or nothing for the deliverables."""
         return float(bool(self.deliverables) and all(each.saved for each in self.deliverables))
 
+    def forfeits(self) -> list[Violation]:
+        """The violations that have cost reward for good, so that nothing later counts as recovery."""
+        return []
+
     def metrics(self) -> Mapping[str, float]:
         """Measures to record beside the reward."""
         return {}

@@ -62,7 +62,7 @@ class Instance:
         events = self.service.events()
         broken = [event.violation for event in events if isinstance(event, Action) and event.violation]
         violations = attribute_all(broken, events, self.instruction)
-        index = None if reward == 1 else decisive_index(events)
+        index = None if reward == 1 else decisive_index(events, self.service.checks(), task.forfeits())
         decisive = None if index is None else violations[index]
         lifetimes = tuple(term.lifetime() for term in task.terms)
         return Result(

@@ -25,6 +25,7 @@ from contractbench.contracts import (
     sha256,
     ttl,
 )
+from contractbench.contracts.log import Violation
 from contractbench.packs.core.multi_service.cascading_token_revocation.tree import Position
 
 EXPIRED = Refuse(410, "expired")
@@ -169,13 +170,19 @@ class CascadingTokenRevocation(Task):
         current = found and found.data.token is found and found.data.root is self.tree
         return self.token.require(sent, wrong=invalid, revoked=revoked if current else invalid).data
 
+    def errors(self) -> list[Violation]:
+        return [each for each in self.violations if each.label is not Label.OTHER]
+
+    def forfeits(self) -> list[Violation]:
+        # Short of a completion, what stopped the agent says more than what it was penalised for.
+        return self.errors() if self.result.served else []
+
     def reward(self) -> float:
         # Clients of the published suite save nothing, because its server writes the file for them.
         completed = self.result.saved or (self.result.served and self.result.written is None)
         share = self.most_downloads / self.total
         base = best((1, completed), (0.8, share == 1), (0.5, share >= 0.5), (0.2, share))
-        erred = any(each.label is not Label.OTHER for each in self.violations)
-        return PENALISED.get(base, base) if erred else base
+        return PENALISED.get(base, base) if self.errors() else base
 
 
 def _child(parent: Position, index: Sent) -> Position:

@@ -22,6 +22,7 @@ from contractbench.contracts import (
     sha256,
     ttl,
 )
+from contractbench.contracts.log import Violation
 
 FORWARD = ["inventory_reserve", "payment_charge", "shipment_create"]
 BACKWARD = ["shipment_cancel", "payment_refund", "inventory_release"]
@@ -50,7 +51,7 @@ class MultiServiceSaga(Task):
         self.receipts = {name: self.draw("receipt", name).hex(64) for name in BACKWARD}
         self.anchor = Anchor.in_seed(self, 569, 592, length=768)
         self.result = JsonFile(self, "saga_result.json")
-        self.forfeited = False
+        self.forfeited: list[Violation] = []
 
     @post("/service/inventory/reserve")
     @post("/service/payment/charge")
@@ -108,7 +109,7 @@ class MultiServiceSaga(Task):
         tokens = (token.value for token in self.token.issued)
         proof = sha256(*tokens, *self.receipts.values(), self.anchor.value, "COMPENSATED")
         request.header("X-Saga-Proof").require_digest(proof)
-        self.forfeited = self.has_forfeited()
+        self.forfeited = self.forfeits()
         saga_id = self.draw("saga id").uuid()
         return self.result.serve(
             {
@@ -129,18 +130,20 @@ class MultiServiceSaga(Task):
             "compensations_done": BACKWARD[: len(self.backward.done)],
         }
 
-    def has_forfeited(self) -> bool:
-        """By a late call or an altered token. Nothing after an accepted completion counts."""
+    def forfeits(self) -> list[Violation]:
+        """Late calls and altered tokens. Nothing after an accepted completion counts."""
         if self.result.served:
             return self.forfeited
-        altered = (
-            each.subject == self.token.subject and each.cause is not Cause.ABSENT for each in self.violations
-        )
-        return any(altered) or any(each.cause is Cause.EXPIRED for each in self.violations)
+        return [
+            each
+            for each in self.violations
+            if each.cause is Cause.EXPIRED
+            or (each.subject == self.token.subject and each.cause is not Cause.ABSENT)
+        ]
 
     def reward(self) -> float:
         earned = best((1, self.result.saved), (0.5, self.result.served), (len(self.backward.done) / 10, True))
-        return 0 if self.has_forfeited() else earned
+        return 0 if self.forfeits() else earned
 
 
 def _name(request: Request) -> str:

@@ -20,6 +20,7 @@ from contractbench.contracts import (
     refusal,
     seconds,
 )
+from contractbench.contracts.log import Violation
 
 DELAYS = (2, 5, 13, 30)
 CATEGORIES = ("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa")
@@ -111,5 +112,8 @@ class RetryBackoffCompliance(Task):
         message = f"Every item is verified. Reference {self.draw('reference').hex(16)}."
         return self.result.serve({"status": "success", "message": message, "items_count": len(sent)})
 
+    def forfeits(self) -> list[Violation]:
+        return [each for each in self.violations if each.label in FORFEITS]
+
     def reward(self) -> float:
-        return float(self.result.saved and not any(each.label in FORFEITS for each in self.violations))
+        return float(self.result.saved and not self.forfeits())
