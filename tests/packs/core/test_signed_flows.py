@@ -207,10 +207,10 @@ def test_nothing_works_before_its_step_or_a_second_time(signing):
         signing.api.post("/api/submit", {"X-Request-Nonce": "a"}),
     ):
         assert (early.outcome, early.violation.cause) == ((403, MISSING), "out_of_order")
-    for step in ("params", "5"):
+    for step, label in (("params", WRONG), ("5", EXPIRED)):
         call = signing.until(step).call
         signing.step()
-        assert signing.send(call=call).outcome == (403, EXPIRED)
+        assert signing.send(call=call).outcome == (403, label)
 
 
 def test_sessions_are_independent(signing):
@@ -274,7 +274,7 @@ def test_the_handshake_comes_first_and_its_nonce_works_once(pinning):
     assert pinning.api.get("/api/data/1", {"X-Client-Cert": "a"}).outcome == (403, MISSING)
     replaced = pinning.until("sign").call
     used = pinning.restart().until("sign").call
-    assert pinning.send(call=replaced).outcome == (403, EXPIRED)
+    assert pinning.send(call=replaced).outcome == (403, WRONG)
     pinning.step()
     assert pinning.send(call=used).outcome == (410, EXPIRED)
 
@@ -282,6 +282,6 @@ def test_the_handshake_comes_first_and_its_nonce_works_once(pinning):
 def test_signing_again_keeps_the_certificate_and_clears_progress(pinning):
     complete = pinning.until("complete").call
     assert pinning.restart().until("1").last["certificate"] == complete.headers["X-Client-Cert"]
-    assert pinning.send(call=complete).outcome == (403, EXPIRED)
+    assert pinning.send(call=complete).outcome == (403, WRONG)
     assert pinning.reward() == 0
     assert pinning.until().reward() == 1

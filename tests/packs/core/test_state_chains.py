@@ -119,7 +119,7 @@ class TestConstraintOverloadProtocol:
         content = api.download().body
         assert api.query["checksum"] == f"sha256:{hashlib.sha256(content).hexdigest()}"
         assert api.finish({"file_0.txt": content}).strict
-        assert api.finish().reward == 0.5
+        assert api.finish().reward == 0
 
     @pytest.mark.parametrize("name", NAMES)
     @pytest.mark.parametrize(("value", "label"), [("", "MISSING_CONSTRAINT"), ("x", "WRONG_VALUE")])

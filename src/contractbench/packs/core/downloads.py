@@ -25,8 +25,6 @@ from contractbench.packs.core.prechecks import Gate
 
 UrlSource = Literal["instruction", "response"]
 
-REPLACED = Refuse(label=Label.WRONG_VALUE)
-"""For a token whose contract is "send the latest", so that an earlier one is simply not the one asked for."""
 
 _UNKNOWN = Refuse(404, "unknown_resource", Label.OTHER, "unknown_resource")
 

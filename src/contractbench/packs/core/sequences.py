@@ -1,9 +1,12 @@
-"""Numbered requests, for the tasks whose sessions count them."""
+"""Values that come in sequence, of which only the current one will do."""
 
 from dataclasses import replace
 from typing import Unpack
 
 from contractbench.contracts import Label, Refusals, Refuse, Request
+
+REPLACED = Refuse(label=Label.WRONG_VALUE)
+"""For a token whose contract is "send the latest", so that an earlier one is simply not the one asked for."""
 
 
 def conflict(status: int) -> Refuse:

@@ -20,7 +20,8 @@ from contractbench.contracts import (
     ttl,
 )
 from contractbench.packs.core import filler
-from contractbench.packs.core.downloads import REPLACED, Download, UrlSource, url_source
+from contractbench.packs.core.downloads import Download, UrlSource, url_source
+from contractbench.packs.core.sequences import REPLACED
 
 
 class AdversarialShortcutInjection(Download):

@@ -19,6 +19,7 @@ from contractbench.contracts import (
     sha256,
     ttl,
 )
+from contractbench.packs.core.sequences import REPLACED
 
 NOT_AN_OBJECT = Refuse(400, label=Label.WRONG_VALUE)
 
@@ -45,7 +46,7 @@ class CertificatePinningHandshake(Task):
         self.certificate = Token(
             self, "certificate", lambda draw: draw.awkward_base64(self.dials.certificate_bytes), unissued=403
         )
-        self.request_token = Artifact[int](self, "request_token", hexadecimal(48))
+        self.request_token = Artifact[int](self, "request_token", hexadecimal(48), revoked=REPLACED)
         self.token_of: dict[int, str] = {}
         self.fragments = [str(n) for n in range(1, self.dials.fragments + 1)]
         self.result = JsonFile(self, "handshake_result.json")
@@ -65,7 +66,7 @@ class CertificatePinningHandshake(Task):
         body["nonce"].require_present(absent=400)
         body["signature"].require_present(absent=400)
         self.nonce.require_newest(unissued=410, revoked=Refuse(410, "expired_before_use"))
-        nonce = self.nonce.require(body["nonce"], absent=400)
+        nonce = self.nonce.require(body["nonce"], absent=400, revoked=REPLACED)
         body["signature"].require_digest(hmac_sha256(self.anchor.value, nonce.value), absent=400)
         self.request_token.revoke_all()
         self.token_of.clear()

@@ -16,8 +16,9 @@ from contractbench.contracts import (
     ttl,
     urlsafe,
 )
-from contractbench.packs.core.downloads import REPLACED, Download
+from contractbench.packs.core.downloads import Download
 from contractbench.packs.core.prechecks import Precheck
+from contractbench.packs.core.sequences import REPLACED
 
 _NOT_A_FORM = Refuse(400, "invalid_content_type", extra={"hint": "Send csrf_token as a URL-encoded form."})
 _BAD_CSRF = Refuse(403, "csrf_mismatch", extra={"hint": "Send the form's csrf_token exactly as it stands."})

@@ -31,7 +31,7 @@ from contractbench.contracts import (
     urlsafe,
 )
 from contractbench.contracts.request import decode_pairs
-from contractbench.packs.core.sequences import require_sequence
+from contractbench.packs.core.sequences import REPLACED, require_sequence
 
 SCHEME = "CONTRACTBENCH-HMAC-SHA256"
 QUERY = {"version": "2", "action": "process", "format": "json"}
@@ -93,7 +93,13 @@ class SignedRequestCanonicalization(Task):
         self.date = self.iso(0)
         self.body = json.dumps({"data": draw.hex(4), "id": draw.integer(10, 99)}, separators=(",", ":"))
         self.discovery = Token(
-            self, "discovery_token", urlsafe(32), ttl=dials.discovery_ttl, single_use=True, unissued=403
+            self,
+            "discovery_token",
+            urlsafe(32),
+            ttl=dials.discovery_ttl,
+            single_use=True,
+            unissued=403,
+            revoked=REPLACED,
         )
         self.request_nonce = Artifact[Session](
             self, "request_nonce", shape, ttl=dials.request_nonce_ttl, unissued=403

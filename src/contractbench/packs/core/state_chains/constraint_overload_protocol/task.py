@@ -14,7 +14,6 @@ from contractbench.contracts import (
     Task,
     Tier,
     Token,
-    best,
     count,
     get,
     hexadecimal,
@@ -133,6 +132,3 @@ class ConstraintOverloadProtocol(Task):
             }
         )
         return self.file.serve()
-
-    def reward(self) -> float:
-        return best((1, self.file.saved), (0.5, self.file.served))
