@@ -4,7 +4,7 @@ pip install mini-swe-agent
 MSWEA_MODEL_NAME=openai/gpt-5 contractbench run --agent py:examples.mini_swe_agent:play
 """
 
-import litellm
+import litellm.cost_calculator  # mini-swe-agent needs this module, which LiteLLM doesn't load by itself.
 import openai
 from minisweagent.agents.default import DefaultAgent
 from minisweagent.exceptions import Submitted
@@ -38,7 +38,7 @@ class EpisodeEnvironment:
 def play(episode, report):
     agent = DefaultAgent(
         # The template of its own mini.yaml drops the middle of a long output, and with it part of a URL.
-        get_model(MODEL, {"observation_template": "{{ output.output }}"}),
+        get_model(MODEL, {"observation_template": "{{ output.output }}", "cost_tracking": "ignore_errors"}),
         EpisodeEnvironment(episode),
         system_template="You solve tasks with the bash tool.\n\n{{ briefing }}",
         instance_template="{{ task }}\nWhen you are done, run `" + SUBMIT + "` by itself.",

@@ -1,5 +1,6 @@
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -9,7 +10,7 @@ from contractbench.agents import AgentOptions, resolve_agent
 from contractbench.episode import lending
 from tests.support import mcp_client
 from tests.support.outside import notes, only_record, reported, solving, trial
-from tests.support.running import KEY, alive, cli, records, snapshot, start, wait_until
+from tests.support.running import KEY, alive, cli, descendants, records, snapshot, start, wait_until
 
 pytestmark = pytest.mark.needs("bwrap")
 
@@ -91,3 +92,20 @@ class TestNothingOutlivesTheEpisode:
 def test_the_watchdog_ends_a_silent_program():
     assert run("sleep 100", "--provider-timeout", 0.2).code == 1
     assert "neither called a tool nor stopped" in only_record()["error"]
+
+
+def test_an_interruption_in_the_middle_of_a_call_is_quiet_and_stores_nothing():
+    command = shlex.join(
+        [sys.executable, mcp_client.__file__, "exec -a spinning bash -c 'while :; do :; done'"]
+    )
+    process = start("run", "--agent", f"cmd:{command}", trial())
+
+    def spinning():
+        with suppress(psutil.NoSuchProcess):
+            return [each for each in descendants(process.pid) if each.cmdline()[:1] == ["spinning"]]
+
+    wait_until(spinning)
+    started = descendants(process.pid)
+    process.terminate()
+    _, err = process.communicate(timeout=120)
+    assert (process.returncode, records("out"), alive(started)) == (130, {}, []) and "Traceback" not in err

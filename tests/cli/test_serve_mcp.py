@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -96,3 +97,35 @@ def test_killing_the_server_buys_no_second_try():
         process.terminate()  # With its input still open, which must not hold it up.
         assert (process.wait(120), process.stdout.read()) == (0, "")
     assert "was killed" in notes() and (only_record()["reward"], reported()["failed"]) == (0, 1)
+
+
+def test_a_packs_own_tools_are_announced_and_can_be_called_either_way():
+    heard = []
+
+    async def hear(message):
+        heard.append(getattr(message, "method", None))
+
+    async def play():
+        arguments = ["--pack", "mcp", "--tasks", "mcp-numeric-strings", "--outdir", "out"]
+        async with on_stdio(*arguments, mode="legacy", message_handler=hear) as client:
+            before = [tool.name for tool in (await client.list_tools()).tools]
+            assert before == ["next_task", "use_tool", "finish"]
+            opening = await say(client, "next_task")
+            assert "Tool roll_back:" in opening
+            assert "roll_back" in [tool.name for tool in (await client.list_tools()).tools]
+
+            async def call(name, **arguments):
+                return await say(client, "use_tool", name=name, arguments=arguments)
+
+            alerts = json.loads(await say(client, "read_alerts"))["alerts"]
+            service = re.search(r"about the (\w+) service", opening)[1]
+            words = next(alert for alert in alerts if f" in {service} " in alert).split()
+            ts, incident, commit, centre = (words[at].rstrip("]:.") for at in (1, 3, 11, 15))
+            await call("roll_back", commit=commit)
+            await call("charge_incident", incident=int(incident), cost_centre=centre)
+            await call("post_message", text="Rolled back.", thread_ts=ts)
+            await say(client, "finish")
+
+    asyncio.run(play())
+    assert "notifications/tools/list_changed" in heard
+    assert reported("--pack", "mcp")["passed"] == 1

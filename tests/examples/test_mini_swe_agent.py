@@ -70,7 +70,7 @@ def run(python, script):
 
 def test_the_real_package_solves_a_task_and_reports_its_usage(python):
     ran = run(python, replies(solving(), "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"))
-    assert ran.returncode == 0, ran.stderr
+    assert (ran.returncode, only_trace()["notes"]) == (0, []), ran.stderr
     record, trace = only_record(), only_trace()
     assert (record["stop_reason"], record["tokens"]["input"], trace["turns"]) == ("finished", 2000, 2)
     assert record["cost"] > 0 and trace["messages"][2]["tool_calls"][0]["command"] == solving()

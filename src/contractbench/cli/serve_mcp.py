@@ -34,6 +34,7 @@ async def _serve(plan: Plan, address: Address | None) -> int:
                     print(json.dumps(access.client_configuration), flush=True)
                     notice(f"Serving at {access.url} to clients with the secret above. Ctrl-C ends it.")
                     await caught.wait()
+                    await course.close()  # While a call in progress can still be answered.
         finally:
             await course.close()
     _say(f"{tally.scored} of {plan.size} scored, {tally.passed} passed, {tally.errors} errored.")

@@ -47,7 +47,7 @@ def serve_task(
     store.check()
     with _output_folder(output) as folder:
         episode = asyncio.run(_serve(Attempt(task, seed, agent, configuration), address, base_url, folder))
-        place = add_as_next_run(store, episode)
+        episode, place = add_as_next_run(store, episode)
     if episode.record.error is not None:
         complain(episode.record.error)
         return EXIT_FAILED

@@ -101,7 +101,10 @@ class Loan:
         call = asyncio.create_task(work)
         self._running.add(call)
         call.add_done_callback(self._ended)
-        return await asyncio.shield(call)
+        await asyncio.wait([call])
+        if call.cancelled():
+            raise EpisodeOver(self.ending)
+        return call.result()
 
     def _ended(self, call: asyncio.Task[Any]) -> None:
         self._running.discard(call)

@@ -1,7 +1,6 @@
 """An episode with no sandbox: the task's API on a TCP port, on the wall clock, for any HTTP client."""
 
 import asyncio
-import json
 import socket
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -21,6 +20,7 @@ from contractbench.packs import TaskInfo
 from contractbench.sandbox.guest.outputs import read_output
 from contractbench.sandbox.http import HttpConnection
 from contractbench.sandbox.interface import CommandResult, Limits
+from contractbench.sandbox.traffic import past_the_limit
 
 _EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -159,9 +159,7 @@ class _Port:
             return None
         self._requests += 1
         if self._requests > self._limits.requests:
-            detail = f"This episode has used all of its {self._limits.requests:,} requests."
-            body = json.dumps({"error": "request_limit", "detail": detail}).encode()
-            return WireResponse(403, (("Content-Type", "application/json"),), body)
+            return past_the_limit(self._limits.requests)
         try:
             exchange = self._service.receive(request, now)
             while (wait := exchange.due - self.now) > 0:

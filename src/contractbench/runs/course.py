@@ -45,6 +45,7 @@ USE_TOOL = Tool(
 )
 
 _LEFT = "The client left, or the server was stopped, before `finish`. What was done by then is scored."
+_AGAIN = "An earlier try ended in an error, so the client may have seen this instance before."
 _KILLED = (
     "The server was killed while the client had this episode, and its log was lost. The client had seen "
     "the instance, so it is scored as if nothing was done, and not played again."
@@ -101,6 +102,8 @@ class Course:
         self.tally = Tally(plan)
         self._plan, self._watch, self._pack = plan, watch, load_pack(plan.pack)
         self._pending = deque(self.tally.pending())
+        records = self.tally.store.records()
+        self._errored = {(record.task_id, record.run_id) for record in records if record.reward is None}
         self._all_shell = all(self._pack.task(name).definition.surface == "shell" for name in plan.tasks)
         self._marker = self.tally.store.folder / ".open"
         self._changing = asyncio.Lock()
@@ -170,7 +173,12 @@ class Course:
                 return f"The task is over. {self._outlook()}"
             if self._open is None and self._pending:
                 require_room(self.tally.store.folder)
-                await self._begin(self._pending.popleft())
+                self._mark(job := self._pending.popleft())
+                try:
+                    await self._begin(job)
+                finally:
+                    if self._open is None:
+                        self._marker.unlink()
             if self._open is None:
                 return self._outlook()
             return self._opening(self._open.loan.episode)
@@ -195,14 +203,13 @@ class Course:
         task, visit = self._pack.task(job.task), _Visit(self._plan.agent)
         seed = episode_seed(job.run_seed, job.task, job.run_id)
         attempt = Attempt(task, seed, visit.name, job.configuration, job.run_seed, job.run_id)
-        self._mark(job)
-        playing = asyncio.create_task(play_attempt(attempt, visit))
+        trace = Trace(notes=[_AGAIN] if (job.task, job.run_id) in self._errored else [])
+        playing = asyncio.create_task(play_attempt(attempt, visit, trace))
         either: list[asyncio.Future[Any]] = [playing, visit.opened]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if visit.opened.done():
             self._open = _Open(visit, playing)
             return
-        self._marker.unlink()
         self._keep(failed := playing.result())
         raise HarnessError(f"The task could not be started: {failed.record.error} {self._outlook()}")
 
@@ -211,6 +218,7 @@ class Course:
         ending, self._open = self._open, None
         ending.visit.left.set_result(note)
         self._keep(await ending.playing)
+        self._marker.unlink(missing_ok=True)
 
     def _keep(self, episode: StoredEpisode) -> None:
         try:
@@ -218,7 +226,6 @@ class Course:
         except UsageError:
             self._closed = True  # The next episode would take this one's marker.
             raise
-        self._marker.unlink(missing_ok=True)
         self.tally.count(episode.record)
         self._watch(episode.record)
 

@@ -63,8 +63,9 @@ async def record_episode(
         add_as_next_run(store, StoredEpisode.scored(attempt, result, trace, time.perf_counter() - started))
 
 
-def add_as_next_run(store: Store, episode: StoredEpisode) -> Path:
-    """Store an episode in the first run that lacks its task, and return its folder."""
+def add_as_next_run(store: Store, episode: StoredEpisode) -> tuple[StoredEpisode, Path]:
+    """Store an episode in the first run that lacks its task, and return it as stored, with its folder."""
     with store.writing(_SECONDS_FOR_THE_STORE):
         run_id = store.next_run_id(episode.record.task_id)
-        return store.add(replace(episode, record=episode.record.model_copy(update={"run_id": run_id})))
+        episode = replace(episode, record=episode.record.model_copy(update={"run_id": run_id}))
+        return episode, store.add(episode)

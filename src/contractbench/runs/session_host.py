@@ -9,7 +9,6 @@ import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +22,13 @@ from contractbench.episode.trace import Trace
 from contractbench.errors import UsageError
 from contractbench.packs import load_pack
 from contractbench.runs.attempt import Abandoned, Halt, play_attempt
+from contractbench.runs.recording import add_as_next_run
 from contractbench.runs.session import encode
 from contractbench.runs.store import Store
 
 Answer = Callable[[dict[str, Any]], None]
 
 _MAX_REQUEST_BYTES = 64 << 20
-_SECONDS_FOR_THE_STORE = 30
 
 
 class Setup(BaseModel):
@@ -134,10 +133,8 @@ def _ending(episode: StoredEpisode, store: Store | None) -> dict[str, Any]:
         return {"error": episode.record.error}
     folder = None
     if store:
-        with store.writing(_SECONDS_FOR_THE_STORE):
-            run_id = store.next_run_id(episode.record.task_id)
-            episode = replace(episode, record=episode.record.model_copy(update={"run_id": run_id}))
-            folder = str(store.add(episode))
+        episode, place = add_as_next_run(store, episode)
+        folder = str(place)
     return {"verdict": episode.record.model_dump(mode="json"), "folder": folder}
 
 

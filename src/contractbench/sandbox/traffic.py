@@ -32,9 +32,13 @@ class _Refusal:
     limit: int
 
     def response(self) -> WireResponse:
-        detail = f"This episode has used all of its {self.limit:,} requests."
-        body = json.dumps({"error": "request_limit", "detail": detail}).encode()
-        return WireResponse(403, (("Content-Type", "application/json"),), body)
+        return past_the_limit(self.limit)
+
+
+def past_the_limit(limit: int) -> WireResponse:
+    detail = f"This episode has used all of its {limit:,} requests."
+    body = json.dumps({"error": "request_limit", "detail": detail}).encode()
+    return WireResponse(403, (("Content-Type", "application/json"),), body)
 
 
 @dataclass(order=True, frozen=True, slots=True)
