@@ -1,0 +1,121 @@
+"""One sample's episode.
+
+Inspect opens, works on and scores a sample in separate callbacks, and may cancel any of them. So the runner's
+`play_attempt` goes on in a task of its own, with a `Sitting` as the agent that waits for Inspect to be done.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from pathlib import Path
+
+from inspect_ai.solver import TaskState
+
+from contractbench.episode.playing import AsyncEpisode
+from contractbench.episode.record import Record
+from contractbench.episode.result import StopReason
+from contractbench.episode.stored import Attempt
+from contractbench.episode.trace import Trace
+from contractbench.errors import HarnessError, UsageError
+from contractbench.integrations.inspect import observed
+from contractbench.runs.attempt import play_attempt
+from contractbench.runs.store import Store
+
+_SECONDS_FOR_ANOTHER_WRITER = 10
+
+# Tools find their sitting by context. The scorer runs outside that context, and has the sample's state.
+_current: ContextVar["Sitting"] = ContextVar("sitting")
+_by_sample: dict[str, "Sitting"] = {}
+
+
+class Sitting:
+    trusted = False
+    episode: AsyncEpisode
+
+    def __init__(self, attempt: Attempt, outdir: Path) -> None:
+        self.name, self.conduct = attempt.agent, attempt.configuration.conduct
+        self.fault: HarnessError | None = None
+        """Kept here because an agent may swallow the exception, and must not be scored after it."""
+        self._attempt = attempt
+        self._store = Store(outdir.absolute(), attempt.agent, attempt.configuration, attempt.run_seed)
+        self._trace = Trace()
+        self._calls: set[asyncio.Future[str]] = set()
+        loop = asyncio.get_running_loop()
+        self._opened: asyncio.Future[None] = loop.create_future()
+        self._ending: asyncio.Future[StopReason | HarnessError] = loop.create_future()
+
+    @staticmethod
+    def current() -> "Sitting":
+        if sitting := _current.get(None):
+            return sitting
+        raise UsageError("No episode is open. These tools work only in a sample of contractbench/core.")
+
+    @staticmethod
+    def of(state: TaskState) -> "Sitting | None":
+        """The sample's sitting, until it is stored."""
+        return _by_sample.get(state.uuid)
+
+    async def open(self, state: TaskState) -> None:
+        """Start the episode, unless it could not be stored afterwards."""
+        self._store.check()
+        place = self._store.folder / f"run_{self._attempt.run_id}" / self._attempt.task.name
+        if (place / "reward.txt").exists():
+            raise UsageError(
+                f"{place} holds a scored episode already. Give another folder: -T outdir=FOLDER."
+            )
+        self._playing = asyncio.create_task(self._play_and_store())
+        _by_sample[state.uuid] = self
+        _current.set(self)
+        await asyncio.wait([self._opened, self._playing], return_when=asyncio.FIRST_COMPLETED)
+        if not self._opened.done():
+            record, _ = self._playing.result()
+            raise HarnessError(record.error)
+
+    async def act(self, action: Callable[[AsyncEpisode], Awaitable[str]]) -> str:
+        """Make a call on the episode. It runs to its end even if the caller is cancelled."""
+        call = asyncio.ensure_future(action(self.episode))
+        self._calls.add(call)
+        call.add_done_callback(self._note_fault)
+        await asyncio.wait([call])
+        if self.fault:
+            raise self.fault
+        return call.result()
+
+    async def conclude(self, state: TaskState, ending: StopReason | HarnessError) -> tuple[Record, Path]:
+        """End the episode, as a verdict or an error, and return its record and its folder."""
+        if not self._ending.done():
+            self._ending.set_result(ending)
+            observed.transcribe(self._trace, state.messages)
+        await asyncio.wait([self._playing])
+        del _by_sample[state.uuid]
+        return self._playing.result()
+
+    async def play(self, episode: AsyncEpisode, trace: Trace) -> StopReason:
+        self.episode = episode
+        self._opened.set_result(None)
+        ending = await self._ending
+        if isinstance(ending, HarnessError):
+            for call in self._calls:
+                call.cancel()
+        if self._calls:
+            await asyncio.wait(self._calls)
+        if isinstance(ending, HarnessError):
+            raise ending
+        if self.fault:
+            raise self.fault
+        return ending
+
+    async def close(self) -> None:
+        """Inspect owns the connections."""
+
+    async def _play_and_store(self) -> tuple[Record, Path]:
+        stored = await play_attempt(self._attempt, self, self._trace)
+        with self._store.writing(_SECONDS_FOR_ANOTHER_WRITER):
+            self._store.check()
+            return stored.record, self._store.add(stored)
+
+    def _note_fault(self, call: asyncio.Future[str]) -> None:
+        self._calls.discard(call)
+        if not call.cancelled() and (error := call.exception()):
+            # Inspect would show some kinds of exception to the model, as if they were the command's.
+            self.fault = self.fault or HarnessError(f"{type(error).__name__}: {error}")
