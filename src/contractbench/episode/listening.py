@@ -55,15 +55,18 @@ def url_of(listener: socket.socket) -> str:
 async def open_listening(
     task: TaskInfo,
     seed: int,
-    address: Address,
+    address: Address | socket.socket,
     output_dir: Path,
     *,
     base_url: str | None = None,
     dials: Mapping[str, object] | None = None,
     timeout: float | None = None,
     limits: Limits | None = None,
+    epoch: float | None = None,
 ) -> AsyncIterator[AsyncEpisode]:
     """Serve an instance until the block ends or `finish()` is called. Its clock starts now.
+
+    The task's calendar starts at the Unix time `epoch`, by default the real one.
 
     The instruction names `base_url` (by default the bound address) and `output_dir`, which only `finish()`
     reads. Where the outputs are on another machine, keep the episode's `site`, `events` and `elapsed`
@@ -72,11 +75,11 @@ async def open_listening(
     if task.definition.surface != "shell":
         raise UsageError(f"{task.name} is played through its own tools, not over HTTP. Use `serve --mcp`.")
     resolved = task.resolve_dials(dials)
-    with address.bind() as listener:
+    with address.bind() if isinstance(address, Address) else address as listener:
         site = Site(
             base_url=(base_url or url_of(listener)).rstrip("/"),
             output_dir=str(output_dir.absolute()),
-            epoch=instant(time.time()),
+            epoch=instant(time.time()) if epoch is None else epoch,
         )
         surface = _Port(listener, site, limits or Limits())
         instance = Instance(task, seed, resolved, site, clock=ClockKind.WALL, timeout=timeout)
