@@ -22,6 +22,7 @@ COMMANDS = {
     "new": "Write a new pack with one working task.",
     "serve": "Offer episodes to an outside client, over HTTP or MCP.",
     "export": "Write the tasks in another framework's format.",
+    "collect": "Turn a Harbor job into a results folder.",
 }
 
 EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 1, 2, 130, 141

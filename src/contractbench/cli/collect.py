@@ -1,0 +1,33 @@
+"""`contractbench collect`."""
+
+import shlex
+from pathlib import Path
+
+from contractbench.agents import load_environment
+from contractbench.cli import EXIT_FAILED
+from contractbench.cli.console import notice, safe, stdout
+from contractbench.integrations.harbor.jobs import collect_job
+
+
+def collect(job: Path, /, *, outdir: Path | None = None) -> int:
+    """Turn a Harbor job into a results folder that `report` and `verify` read.
+
+    Parameters
+    ----------
+    job
+        The job's folder, which holds a folder for each trial.
+    outdir
+        Where results go. By default, a folder with the job's name under results/harbor-jobs.
+    """
+    load_environment()  # So that its keys are recognised.
+    outdir = outdir or Path("results/harbor-jobs", job.resolve().name)
+    records = collect_job(job, outdir)
+    errors = [record for record in records if record.error is not None]
+    for record in errors:
+        notice(f"{record.task_id} has no score. {record.error}")
+    message = (
+        f"Stored {len(records) - len(errors)} scored and {len(errors)} errored in {outdir}. Try:\n"
+        f"  contractbench report --results-dir {shlex.quote(str(outdir))}"
+    )
+    stdout.print(safe(message), soft_wrap=True)
+    return EXIT_FAILED if errors else 0

@@ -1,0 +1,114 @@
+"""From a Harbor job to a results folder.
+
+A verifier can't know who the agent was, or that its provider failed. Harbor's `result.json` says both. The
+agent can write to other parts of a trial's folder, so nothing else is read.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import AliasPath, BaseModel, Field
+
+from contractbench.contracts.seeds import episode_seed
+from contractbench.episode.record import Record
+from contractbench.episode.stored import Attempt, StoredEpisode, UnreadableEpisode
+from contractbench.episode.trace import Tokens, Trace
+from contractbench.errors import UsageError
+from contractbench.integrations.harbor.handover import EPISODE
+from contractbench.packs import find_task
+from contractbench.runs.store import Store, stored_records
+
+_PREFIX = "contractbench/"
+
+
+class _Trial(BaseModel):
+    """The part of Harbor's `result.json` that we use."""
+
+    task_name: str
+    reward_valid: bool
+    agent: str = Field(validation_alias=AliasPath("agent_info", "name"))
+    provider: str | None = Field(None, validation_alias=AliasPath("agent_info", "model_info", "provider"))
+    model: str | None = Field(None, validation_alias=AliasPath("agent_info", "model_info", "name"))
+    input: int | None = Field(None, validation_alias=AliasPath("agent_result", "n_input_tokens"))
+    output: int | None = Field(None, validation_alias=AliasPath("agent_result", "n_output_tokens"))
+    cached: int | None = Field(None, validation_alias=AliasPath("agent_result", "n_cache_tokens"))
+    cost: float | None = Field(None, validation_alias=AliasPath("agent_result", "cost_usd"))
+    exception: str = Field("", validation_alias=AliasPath("exception_info", "exception_type"))
+    message: str = Field("", validation_alias=AliasPath("exception_info", "exception_message"))
+
+    @property
+    def task(self) -> str:
+        return self.task_name.removeprefix(_PREFIX)
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, ["harbor", self.agent, self.provider, self.model]))
+
+
+def collect_job(job: Path, outdir: Path) -> list[Record]:
+    """Store the episodes of a job's ContractBench trials. A trial without a valid reward is an error."""
+    trials = _trials(job)
+    scored = {folder: _episode(folder) for folder, trial in trials.items() if trial.reward_valid}
+    exports = {(each.record.run_seed, each.record.configuration_key): each.record for each in scored.values()}
+    if not exports:
+        first = next(iter(trials.values()))
+        raise UsageError(f"No trial in {job} has a reward. The first ended with {first.exception}.")
+    if len(exports) > 1:
+        raise UsageError(f"{job} mixes tasks from exports with different seeds or settings. Run them apart.")
+    (model,) = exports.values()
+    assert model.run_seed is not None
+
+    # Harbor's further attempts repeat one instance, so their seeds don't follow from a run's.
+    repeats = max(Counter((trial.name, trial.task) for trial in trials.values()).values()) > 1
+    run_seed = None if repeats else model.run_seed
+    episodes: dict[str, list[StoredEpisode]] = defaultdict(list)
+    for folder, trial in trials.items():
+        run_id = sum(each.record.task_id == trial.task for each in episodes[trial.name])
+        task, seed = find_task(trial.task, model.pack), episode_seed(model.run_seed, trial.task, 0)
+        attempt = Attempt(task, seed, trial.name, model.configuration, run_seed, run_id)
+        episodes[trial.name].append(_named(attempt, trial, scored.get(folder)))
+
+    stores = {name: Store(outdir, name, model.configuration, run_seed) for name in episodes}
+    for store in stores.values():
+        if next(stored_records(store.folder), None):
+            raise UsageError(f"{store.folder} holds episodes already. Give another --outdir.")
+    for name, store in stores.items():
+        with store.writing():
+            for episode in episodes[name]:
+                store.add(episode)
+    return [episode.record for each in episodes.values() for episode in each]
+
+
+def _trials(job: Path) -> dict[Path, _Trial]:
+    trials = {}
+    for folder in sorted(log.parent for log in job.glob("*/trial.log")):
+        try:
+            trials[folder] = _Trial.model_validate_json((folder / "result.json").read_bytes())
+        except (OSError, ValueError) as error:
+            raise UsageError(
+                f"{folder} has no result.json as Harbor 0.26 writes it. If the job was cut short, resume it."
+            ) from error
+    if ours := {folder: trial for folder, trial in trials.items() if trial.task_name.startswith(_PREFIX)}:
+        return ours
+    raise UsageError(f"{job} holds no trial of a ContractBench task. Give one job's folder, as jobs/NAME.")
+
+
+def _episode(trial: Path) -> StoredEpisode:
+    try:
+        return StoredEpisode.read(trial / "verifier" / EPISODE)
+    except UnreadableEpisode as error:
+        raise UsageError(str(error)) from error
+
+
+def _named(attempt: Attempt, trial: _Trial, episode: StoredEpisode | None) -> StoredEpisode:
+    tokens = Tokens(input=trial.input, output=trial.output, cache_read=trial.cached)
+    usage = {"model": trial.model, "tokens": tokens, "cost": trial.cost}
+    trace = (episode.trace if episode else Trace()).model_copy(update=usage)
+    cause = f"Harbor reported {trial.exception or 'no reward'}: {trial.message[-1000:]}"
+    if episode is None:
+        return StoredEpisode.errored(attempt, cause, trace, 0)
+    if trial.exception:
+        trace.notes.append(cause)
+    identity = {"agent": attempt.agent, "run_seed": attempt.run_seed, "run_id": attempt.run_id}
+    return replace(episode, record=episode.record.model_copy(update=usage | identity), trace=trace)
