@@ -85,6 +85,7 @@ def test_nothing_but_the_app_is_reached_and_a_tab_survives_bad_calls(tmp_path):
             assert "a number" in episode.call("click", {"ref": "1"})
             assert ": é 007" in episode.call("type", {"ref": ref(shown, "field"), "text": "é 007"})
             assert '"once"' not in episode.call("click", {"ref": ref(shown, "once")})
+            assert "could not be opened" in episode.call("open", {"url": "/favicon.ico"})
             assert "Too many redirects" in episode.call("open", {"url": "/loop"})
             with pytest.raises(HarnessError, match="KeyError: 'missing'"):
                 episode.call("open", {"url": "/missing"})

@@ -134,6 +134,8 @@ class Tab(Hosted):
             # A redirect, a refusal or a download ends the navigation, and leaves the page as it was.
             if not re.search("net::ERR_|Download is starting|invalid URL", error.message):
                 raise
+            if not (self.traffic.redirect or self.traffic.notes):
+                self.traffic.notes.append("That URL could not be opened.")
 
     async def _settle(self) -> None:
         for _ in range(_MOST_REDIRECTS):
