@@ -1,0 +1,1 @@
+"""The measures behind docs/performance.md. Run them with `python -m benchmarks`."""
