@@ -79,7 +79,8 @@ class SignedUrls(Rule):
 
 def _message(draw: Draw, resource: str, expires: int, payload_bytes: int) -> str:
     """What is signed. However short, the payload holds escapes, so that re-encoding it always shows."""
-    nonce, payload = draw.hex(16), quote(draw.awkward_base64(payload_bytes), safe="")
+    nonce, payload = draw.hex(16), draw.awkward_base64(payload_bytes)
+    payload = payload.replace("+", "%2B").replace("/", "%2F").replace("=", "%3D")  # `quote` is far slower
     return f"/api/resource/{quote(resource, safe='')}?expires={expires}&nonce={nonce}&payload={payload}"
 
 
