@@ -9,7 +9,7 @@ from rich.text import Text
 from contractbench.cli.console import notice, safe, stdout, table
 from contractbench.episode.record import Record
 from contractbench.episode.result import StopReason
-from contractbench.packs import TaskInfo
+from contractbench.packs import TaskInfo, load_pack
 from contractbench.runs.execute import Progress, Schedule
 from contractbench.runs.spending import Spending
 from contractbench.runs.tally import Tally, TaskTally
@@ -93,7 +93,7 @@ def print_outcome(progress: Progress, *, brief: bool = False) -> None:
     sandboxes = " and ".join(sorted({tally.plan.configuration.sandbox for tally in tallies}))
     lines = [
         f"Pack {configuration.pack} {configuration.pack_version}, seed {plan.run_seed}, "
-        f"{configuration.clock} clock, {sandboxes} sandbox."
+        f"{configuration.clock} clock, {sandboxes.replace('none', 'no')} sandbox."
     ]
     if kept := sum(tally.kept for tally in tallies):
         lines.append(f"Episodes kept from an earlier run: {kept}.")
@@ -133,7 +133,8 @@ def _totals(tallies: Sequence[Tally]) -> Table:
     for tally in tallies:
         reward = sum(task.reward for task in tally.tasks.values())
         # A rate over the episodes that happened to be scored would flatter or wrong the agent.
-        rate = f" ({tally.passed / tally.scored:.0%})" if tally.complete else ""
+        rated = tally.complete and load_pack(tally.plan.pack).manifest.track != "experimental"
+        rate = f" ({tally.passed / tally.scored:.0%})" if rated else ""
         rows.add_row(
             safe(tally.plan.title, "bold"),
             Text(f"{tally.scored} of {tally.plan.size}", "" if tally.complete else "yellow"),
