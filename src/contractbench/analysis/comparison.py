@@ -121,10 +121,10 @@ class Comparison:
         for side, group in (("A", self.a), ("B", self.b)):
             if group.tally.errors:
                 yield f"{side} has {count(group.tally.errors, 'error')}; run it again to finish it."
+            elif group.unplayed or (group.gaps and group is self.b):
+                yield f"{side} is incomplete ({', '.join(group.gaps)}); run it again to finish it."
         if missing := len(self.a.tally.tasks.keys() - self.b.tally.tasks.keys()):
             yield f"B lacks {count(missing, 'task')} of A."
-        if self.b.gaps and not self.b.tally.errors:
-            yield f"B is incomplete ({', '.join(self.b.gaps)}); run it again to finish it."
 
     def caveats(self) -> Iterator[str]:
         for side, group in (("A", self.a), ("B", self.b)):

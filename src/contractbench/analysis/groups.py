@@ -22,6 +22,11 @@ class Group:
     name: str
     """The agent, with its variant and whatever else tells it from the other groups of its board."""
     tally: Tally
+    unplayed: int = 0
+    """Episodes that a run was asked for and never stored."""
+    discarded_tokens: int = 0
+    discarded_cost: float = 0
+    """What went on tries that are not stored: interrupted ones, and errors that were played again."""
 
     @cached_property
     def variant(self) -> tuple[str, ...]:
@@ -34,7 +39,8 @@ class Group:
         runs = sorted(task.episodes for task in tally.tasks.values())
         errors = [f"{tally.scored} of {tally.episodes} scored"] if tally.errors else []
         uneven = [f"{runs[0]} to {runs[-1]} runs a task"] if runs[0] != runs[-1] and not self.retry else []
-        return (*errors, *uneven)
+        played = [f"{tally.episodes} of {tally.episodes + self.unplayed} played"] if self.unplayed else []
+        return (*errors, *(played or uneven))
 
     @property
     def title(self) -> str:
@@ -51,11 +57,12 @@ class Group:
 
     @property
     def assured_rate(self) -> float:
-        """The pass rate that neither errors nor extra runs of easy tasks can have raised."""
+        """The pass rate that no error, unplayed episode or extra run of an easy task can have raised."""
         if not self.gaps:
             return self.tally.bounds.low
         tasks = self.tally.tasks.values()
-        return min(self.tally.bounds.low, sum(task.bounds.low for task in tasks) / len(tasks))
+        of_all = self.tally.passed / (self.tally.episodes + self.unplayed)
+        return min(of_all, sum(task.bounds.low for task in tasks) / len(tasks))
 
 
 def variant_of(configuration: Configuration | None) -> tuple[str, ...]:
@@ -83,8 +90,8 @@ def variant_of(configuration: Configuration | None) -> tuple[str, ...]:
 def _setting(name: str, value: object) -> str:
     for prefix in ("dials.", "tool_faults.", "conduct.", "sampling."):
         name = name.removeprefix(prefix)
-    if value is True:
-        return name
+    if isinstance(value, bool):
+        return name if value else f"{name}=off"
     return f"{name}={'default' if value is None else str(value).removesuffix('.0')}"
 
 

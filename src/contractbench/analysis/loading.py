@@ -1,4 +1,4 @@
-"""From a results folder or a bundle to groups of outcomes. Only `reward.json` is read, for speed."""
+"""From a results folder or a bundle to groups of outcomes. Of an episode, only `reward.json` is read."""
 
 import math
 import os
@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 from pydantic import ValidationError
 
 from contractbench.analysis.groups import Group, name_groups
+from contractbench.analysis.leftovers import Leftovers
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.published import read_published
 from contractbench.episode.archive import episode_folders, open_results
@@ -42,7 +43,7 @@ def load_results(path: Path) -> Iterator[Results]:
 
 def _read_all(root: Traversable) -> Results:
     episodes: dict[Setup, list[Outcome]] = defaultdict(list)
-    problems, seen, copies = [], set(), 0
+    problems, seen, copies, leftovers = [], set(), 0, Leftovers(root)
     for folder in episode_folders(root):
         try:
             content = _read_reward(folder)
@@ -58,11 +59,13 @@ def _read_all(root: Traversable) -> Results:
                 record = _parse(folder, content)
                 seen.add(digest)
                 setup, outcome = Setup.of(record), Outcome.of(record, folder)
+                leftovers.note(setup, outcome)
         except UnreadableEpisode as error:
             problems.append(str(error))
         else:
             episodes[setup].append(outcome)
-    return Results(name_groups(_by_published_folder(episodes)), tuple(problems), copies)
+    groups = tuple(map(leftovers.add_to, name_groups(_by_published_folder(episodes))))
+    return Results(groups, (*problems, *leftovers.problems), copies)
 
 
 def _read_reward(folder: Traversable) -> bytes:

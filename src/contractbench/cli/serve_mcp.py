@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from contractbench.cli import EXIT_FAILED, EXIT_INTERRUPTED
 from contractbench.cli.console import notice, safe, stderr
@@ -23,8 +23,9 @@ def serve_mcp(plan: Plan, address: Address | None) -> int:
 async def _serve(plan: Plan, address: Address | None) -> int:
     course = Course(plan, _print_episode)
     tally = course.tally
-    with signals_caught() as caught:
+    with signals_caught() as caught, ExitStack() as stack:
         await course.resume()
+        stack.enter_context(tally.underway())
         notice(f"{plan.size - tally.scored} of {plan.size} episodes to play, into {tally.store.folder}.")
         try:
             if address is None:

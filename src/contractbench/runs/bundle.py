@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from contractbench.episode.archive import episode_folders
+from contractbench.episode.ledgers import UNPLAYED, UNSCORED, dump_unplayed, read_unplayed, read_unscored
 from contractbench.episode.record import Record
 from contractbench.episode.stored import StoredEpisode, UnreadableEpisode
 from contractbench.errors import UsageError, unknown
@@ -58,30 +59,50 @@ def write_bundle(
 
 
 def _add_episodes(archive: zipfile.ZipFile, results: Path, agents: Collection[str]) -> Iterator[Listed]:
-    found, places = set(), set()
+    found, places, homes = set(), set(), set()
     for folder in map(Path, map(str, episode_folders(results))):
         try:
             episode = StoredEpisode.read(folder)
         except UnreadableEpisode as error:
-            raise Unverified(Verification(findings=[Finding(str(folder), (str(error),))])) from error
+            raise _unreadable(folder, error) from error
         names = {episode.record.agent, folder_name(episode.record.agent)}
         found |= names
         if agents and names.isdisjoint(agents):
             continue
         files = publishable(episode)
         record = Record.model_validate_json(files["reward.json"])
-        above = folder.relative_to(results).parts[:-3]
-        place = "/".join([*above, folder_name(record.agent), f"run_{record.run_id}", record.task_id])
+        parts = folder.relative_to(results).parts
+        home = "/".join([*parts[:-3], folder_name(record.agent)])
+        place = f"{home}/run_{record.run_id}/{record.task_id}"
         if place in places:
             raise UsageError(f"{folder} is a second copy of {place}. Remove one of them.")
         places.add(place)
         for name, content in files.items():
             _add(archive, f"{place}/{name}", content)
+        if len(parts) >= 2 and home not in homes:
+            homes.add(home)
+            _add_ledgers(archive, folder.parents[1], home)
         yield Listed.of(record)
     if not found:
         raise UsageError(f"There are no episodes in {results}.")
     for agent in set(agents) - found:
         raise unknown("agent", agent, found)
+
+
+def _add_ledgers(archive: zipfile.ZipFile, folder: Path, home: str) -> None:
+    """Without them, a run that was cut short would look whole once it is bundled."""
+    try:
+        unplayed, unscored = read_unplayed(folder), read_unscored(folder)
+    except UnreadableEpisode as error:
+        raise _unreadable(folder, error) from error
+    if unplayed:
+        _add(archive, f"{home}/{UNPLAYED}", dump_unplayed(unplayed))
+    if unscored:
+        _add(archive, f"{home}/{UNSCORED}", b"".join(entry.line() for entry in unscored))
+
+
+def _unreadable(folder: Path, error: UnreadableEpisode) -> Unverified:
+    return Unverified(Verification(findings=[Finding(str(folder), (str(error),))]))
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:

@@ -101,9 +101,11 @@ def execute(
             stack.enter_context(plan.store().writing())
         progress = Progress([Tally(plan) for plan in plans])
         concurrency, count = schedule.size(progress.tallies)
+        allow_open_files(concurrency)
+        workers = stack.enter_context(schedule.executor(count)) if concurrency else ()
+        for tally in progress.tallies:
+            stack.enter_context(tally.underway())
         if concurrency:
-            allow_open_files(concurrency)
-            workers = stack.enter_context(schedule.executor(count))
             asyncio.run(_Scheduler(progress, workers, concurrency, schedule, watch).run())
         return progress
 

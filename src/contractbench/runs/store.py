@@ -4,20 +4,27 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from contractbench.agents import redact
 from contractbench.episode.archive import episode_folders
 from contractbench.episode.configuration import Configuration
+from contractbench.episode.ledgers import (
+    UNPLAYED,
+    UNSCORED,
+    Slot,
+    Unscored,
+    dump_unplayed,
+    read_unplayed,
+    read_unscored,
+)
 from contractbench.episode.record import Record, Status
 from contractbench.episode.stored import StoredEpisode, UnreadableEpisode, read_record
 from contractbench.errors import UsageError
 from contractbench.runs.folders import folder_name, locked, require_writable, unwritable
 from contractbench.runs.spending import Spending
-
-_LEDGER = "unscored.jsonl"
 
 
 def public_files(episode: StoredEpisode) -> dict[str, bytes]:
@@ -71,13 +78,13 @@ class Store:
 
     def unscored_spending(self) -> Spending:
         """What went on errored and abandoned episodes, including those that have since been run again."""
-        total = Spending()
-        with suppress(FileNotFoundError), (self.folder / _LEDGER).open("rb") as ledger:
-            for line in ledger:
-                with suppress(ValueError, KeyError, TypeError):  # A crash can tear the last line.
-                    entry = json.loads(line)
-                    total += Spending(entry["tokens"], entry["cost"])
-        return total
+        try:
+            return sum((Spending(each.tokens, each.cost) for each in read_unscored(self.folder)), Spending())
+        except UnreadableEpisode as error:
+            raise UsageError(f"{error}. Put that right, or give another --outdir.") from error
+
+    def has_scored(self, task: str, run_id: int) -> bool:
+        return (self._place(task, run_id) / "reward.txt").exists()
 
     def next_run_id(self, task: str) -> int:
         """The first run that holds no episode of `task`."""
@@ -94,6 +101,24 @@ class Store:
             finally:
                 shutil.rmtree(self._partial, ignore_errors=True)
 
+    @contextmanager
+    def expecting(self, tasks: Collection[str], slots: Collection[Slot]) -> Iterator[None]:
+        """Keep on disk which episodes of `tasks` are yet to come, so that a report can tell a run cut short.
+
+        What earlier runs left unplayed of other tasks stays listed.
+        """
+        try:
+            earlier = read_unplayed(self.folder) if self._begun() else set()
+        except UnreadableEpisode as error:
+            raise UsageError(f"{error}. Remove it, and run the same command again.") from error
+        awaited = {*slots, *(slot for slot in earlier if slot[0] not in tasks)}
+        self._list_unplayed(awaited)
+        try:
+            yield
+        finally:
+            with suppress(UsageError):  # On a full disk the longer list stays, as it does after a kill.
+                self._list_unplayed(awaited if self._begun() else ())
+
     def add(self, episode: StoredEpisode) -> Path:
         """Store an episode and return its folder."""
         return self.add_files(episode.record, public_files(episode))
@@ -101,7 +126,7 @@ class Store:
     def add_files(self, record: Record, files: Mapping[str, bytes]) -> Path:
         """The same, for an episode that another process has turned into `public_files`."""
         place = self._place(record.task_id, record.run_id)
-        if (place / "reward.txt").exists():
+        if self.has_scored(record.task_id, record.run_id):
             raise UsageError(f"{place} holds a scored episode already. Give another --outdir.")
         if record.status is Status.ERROR:
             self.note_unscored(record.task_id, record.run_id, Spending.of(record))
@@ -125,10 +150,24 @@ class Store:
     def note_unscored(self, task: str, run_id: int, spending: Spending) -> None:
         if not spending:
             return
-        entry = {"task_id": task, "run_id": run_id, "tokens": spending.tokens, "cost": spending.dollars}
+        entry = Unscored(task_id=task, run_id=run_id, tokens=spending.tokens, cost=spending.dollars)
         try:
-            with (self.folder / _LEDGER).open("a") as ledger:
-                ledger.write(json.dumps(entry) + "\n")
+            with (self.folder / UNSCORED).open("ab") as ledger:
+                ledger.write(entry.line())
+        except OSError as error:
+            raise unwritable(self.folder, error) from error
+
+    def _begun(self) -> bool:
+        return any(self.folder.glob("run_*/*"))
+
+    def _list_unplayed(self, slots: Collection[Slot]) -> None:
+        try:
+            if missing := [slot for slot in slots if not self._place(*slot).exists()]:
+                self._partial.mkdir(exist_ok=True)
+                (draft := self._partial / UNPLAYED).write_bytes(dump_unplayed(missing))
+                draft.replace(self.folder / UNPLAYED)
+            else:
+                (self.folder / UNPLAYED).unlink(missing_ok=True)
         except OSError as error:
             raise unwritable(self.folder, error) from error
 

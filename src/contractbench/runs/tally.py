@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from contractbench.episode.record import Record, Status
@@ -67,6 +68,10 @@ class Tally:
     def pending(self) -> Iterator[Job]:
         """The jobs that no earlier run scored."""
         return (job for job in self.plan.jobs() if (job.task, job.run_id) not in self._kept)
+
+    def underway(self) -> AbstractContextManager[None]:
+        """Hold this, inside the store's `writing`, while the pending jobs are played."""
+        return self.store.expecting(self.plan.tasks, [(job.task, job.run_id) for job in self.pending()])
 
     def count(self, record: Record) -> None:
         task = self.tasks[record.task_id]

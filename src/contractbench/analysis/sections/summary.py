@@ -17,7 +17,7 @@ from contractbench.analysis.table import (
     rate,
     span,
 )
-from contractbench.analysis.tally import Tally
+from contractbench.analysis.tally import Tally, Total
 from contractbench.contracts.clock import ClockKind
 
 _SCORES = ("Episodes", "Errors", "Pass", "Partial", "Fail", "Mean reward", "Pass rate", "95% interval")
@@ -69,8 +69,11 @@ def group_row(board: Board, group: Group) -> Row:
         "rank": board.rank(group),
         "not_ranked": "; ".join(board.objections(group)) or None,
         "task_count": len(tally.tasks),
+        "unplayed": group.unplayed,
         **scores,
         **_usage_row(tally),
+        "discarded_tokens": group.discarded_tokens,
+        "discarded_cost": group.discarded_cost,
     }
 
 
@@ -121,7 +124,14 @@ def reliability(board: Board) -> Iterator[Table]:
         notes[0] += " pass^k: k runs of a task all pass. pass@k: at least one does."
     if any(cell.startswith("≥") for row in cells for cell in row[1:]):
         notes.append("≥ leaves out episodes whose usage or price is unknown.")
+    notes += [_discarded(group) for group in board.groups if group.discarded_tokens or group.discarded_cost]
     yield Table("Cost" if board.experimental else "Reliability and cost", header, cells, data, notes)
+
+
+def _discarded(group: Group) -> str:
+    spent = [count(group.discarded_tokens, "token")] if group.discarded_tokens else []
+    spent += [dollars(Total(group.discarded_cost, complete=True))] if group.discarded_cost else []
+    return f"{group.name}: another {' and '.join(spent)} went on tries that errored or were interrupted."
 
 
 def metrics(board: Board) -> Iterator[Table]:
