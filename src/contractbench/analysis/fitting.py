@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import isotonic_regression
 from scipy.special import chdtri, expit, log_expit, logit, stdtrit, xlogy
 
 from contractbench.analysis.statistics import TAIL
@@ -79,8 +80,8 @@ class Curve:
     def crossing(self, level: float) -> Crossing:
         """Where the pass rate is `level`.
 
-        The interval is the union of two: the profile likelihood's, which a step doesn't break, and a
-        cluster-robust one, which widens it where the clusters disagree.
+        The interval spans three: the profile likelihood's, which a step doesn't break; a cluster-robust one,
+        for clusters that disagree; and the gap in which the observed rates cross, for any other shape.
         """
         first, last = self._design[[0, -1]] @ self._line - logit(level)
         inside = first * last < 0
@@ -90,11 +91,12 @@ class Curve:
         loss = 2 * (self._peak - self._profile(candidates, level))
         plausible = loss <= chdtri(1, 2 * TAIL) * max(1, self._lack_of_fit())
         plausible |= abs(first + (last - first) * (candidates + 0.5)) <= self._margin_between_clusters(at)
+        plausible |= self._where_the_rates_cross(candidates, level, inside)
         held = [*candidates[plausible], *([at] if inside else [])]
         lower = upper = None
-        if held and min(held) > -0.5:
+        if held and min(held) > candidates[0]:
             lower = self._from_unit(candidates[candidates < min(held)][-1])
-        if held and max(held) < 0.5:
+        if held and max(held) < candidates[-1]:
             upper = self._from_unit(candidates[candidates > max(held)][0])
 
         if inside:
@@ -120,13 +122,24 @@ class Curve:
         for each character gives exactly one of them.
         """
         distances, passes, fails = self._x - candidates[:, None], self._passes, self._runs - self._passes
-        return np.maximum.reduce(
-            [
-                _best_slope(_logistic, float(logit(level)), distances, passes, fails),
-                _best_slope(_log_log, math.log(-math.log(level)), distances, passes, fails),
-                _best_slope(_log_log, math.log(-math.log(1 - level)), distances, fails, passes),
-            ]
-        )
+        logistic = _best_slope(_logistic, float(logit(level)), distances, passes, fails)
+        early = _best_slope(_log_log, math.log(-math.log(level)), distances, passes, fails)
+        late = _best_slope(_log_log, math.log(-math.log(1 - level)), distances, fails, passes)
+        return np.asarray(np.max([logistic, early, late], axis=0))
+
+    def _where_the_rates_cross(self, candidates: Floats, level: float, inside: bool) -> NDArray[np.bool_]:
+        """The candidates between the two values at which the rates, made monotone, straddle `level`.
+
+        If only the fit crosses, it is the end of the range past which the rates would.
+        """
+        rising = bool(self._line[1] > 0)
+        rates = isotonic_regression(self._passes / self._runs, weights=self._runs, increasing=rising).x
+        before = int(((rates >= level) != rising).sum())
+        if not inside and before in (0, len(rates)):
+            return np.zeros(len(candidates), bool)
+        edges = [-math.inf, *self._x, math.inf]
+        start, end = min(edges[before], candidates[-2]), max(edges[before + 1], candidates[1])
+        return np.asarray((start < candidates) & (candidates < end))
 
     def _information(self, line: Floats) -> Floats:
         rates = expit(self._design @ line)

@@ -16,7 +16,7 @@ from contractbench.cli.run_tables import print_dials, print_outcome, print_plan
 from contractbench.errors import UsageError
 from contractbench.runs.execute import Stop, execute, survey
 from contractbench.runs.plan import changed_dials
-from contractbench.runs.sweep import Grid, on_one_random_seed
+from contractbench.runs.sweep import Grid, on_one_random_seed, repeating_a_run
 
 
 def sweep(
@@ -59,6 +59,11 @@ def sweep(
         swept = ", ".join(task.name for task in grid.tasks)
         notice(f"Sweeping {swept}. Tasks left out for lack of {' or '.join(grid.dials)}: {lacking}.")
     print_dials(grid.tasks, fixed, changed_dials(grid.tasks, fixed))
+    for plan in repeating_a_run(plans):
+        notice(
+            f"{plan.title} has the configuration of the run in {flags.outdir}, so a report of that folder "
+            "pools the two. Give the sweep its own --outdir to keep them apart."
+        )
     if stretch:
         notice("Lifetimes and time limits are stretched to match the typing time; see --fixed-lifetimes.")
     if not allow_infeasible:

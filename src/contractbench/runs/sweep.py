@@ -12,6 +12,7 @@ from contractbench.errors import UsageError, unknown
 from contractbench.packs import TaskInfo
 from contractbench.runs.folders import folder_name
 from contractbench.runs.plan import Plan, changed_dials, random_seed
+from contractbench.runs.store import stored_records
 
 MOST_POINTS = 200
 
@@ -76,6 +77,16 @@ def on_one_random_seed(plans: Sequence[Plan]) -> list[Plan]:
     )
     seed = random_seed(next(begun, plans[0].outdir), {plan.agent for plan in plans})
     return [replace(plan, run_seed=seed) for plan in plans]
+
+
+def repeating_a_run(plans: Sequence[Plan]) -> list[Plan]:
+    """The points that have the configuration of a plain run in the same folder."""
+
+    def repeats(plan: Plan) -> bool:
+        record = next(stored_records(plan.outdir.parent / folder_name(plan.agent)), None)
+        return record is not None and record.configuration_key == plan.configuration.key
+
+    return list(filter(repeats, plans))
 
 
 def _values(name: str, texts: Sequence[str], tasks: Sequence[TaskInfo]) -> list[DialValue]:

@@ -19,12 +19,14 @@ class Plot:
     caption: str
     on_page: bool = True
     """False where the HTML report has an interactive view of its own."""
+    leads: bool = False
+    """Whether the HTML report opens with it, at full width."""
 
 
 FIGURES = {
     "ranking": Plot(rankings.ranking, "Pass rates with their 95% intervals", on_page=False),
     "heatmap": Plot(rankings.heat_map, "Passes by agent and task", on_page=False),
-    "curves": Plot(curves.curves, "Pass rate against each dial that was swept"),
+    "curves": Plot(curves.curves, "Pass rate against each dial that was swept", leads=True),
     "failures": Plot(profiles.failure_profile, "How each agent fails"),
     "axes": Plot(scatters.validity_against_integrity, "Validity against integrity"),
     "cost": Plot(scatters.score_against_cost, "Pass rate against cost"),

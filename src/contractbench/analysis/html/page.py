@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from contractbench.analysis import table
-from contractbench.analysis.figures import FIGURES
+from contractbench.analysis.figures import FIGURES, Plot
 from contractbench.analysis.figures.style import house_style, inline_svg
 from contractbench.analysis.groups import Board
 from contractbench.analysis.html.episode import episode_view
@@ -87,11 +87,11 @@ def _packed_views(boards: list[Board]) -> Iterator[str]:
                 yield base64.b64encode(gzip.compress(view.encode(), compresslevel=6, mtime=0)).decode()
 
 
-def _figures(board: Board) -> Iterator[tuple[str, Markup]]:
+def _figures(board: Board) -> Iterator[tuple[Plot, Markup]]:
     with house_style():
         for plot in FIGURES.values() if not board.experimental else ():
             if plot.on_page and (figure := plot.draw(board)):
-                yield plot.caption, Markup(inline_svg(figure))
+                yield plot, Markup(inline_svg(figure))
 
 
 def _shade(tally: Tally) -> str:

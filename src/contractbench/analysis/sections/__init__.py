@@ -19,11 +19,11 @@ class Section:
 
 
 SECTIONS = {
+    "breaking_points": Section(sweeps.breaking_points),
+    "contrasts": Section(sweeps.contrasts),
     "leaderboard": Section(summary.leaderboard),
     "metrics": Section(summary.metrics, experimental=True),
     "dials": Section(sweeps.dials),
-    "breaking_points": Section(sweeps.breaking_points),
-    "contrasts": Section(sweeps.contrasts),
     "feedback": Section(feedback.feedback),
     "reliability": Section(summary.reliability, experimental=True),
     "matrix": Section(tasks.matrix),
