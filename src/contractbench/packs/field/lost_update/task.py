@@ -77,7 +77,7 @@ class LostUpdate(Task):
         with regardless(saved):
             condition.require_present()
             if not set(self.hosts) <= set(hosts):
-                raise refusal(CONFLICT, "policy", Cause.STALE, "The write dropped a host of a colleague's.")
+                raise refusal(CONFLICT, "policy", Cause.STALE, "The write dropped a colleague's host.")
         return saved
 
     def let_colleague_write(self) -> None:

@@ -60,7 +60,8 @@ class McpSignedResource(McpTask):
         return max(0, math.ceil(round((self.ready_at or 0) - self.now, 6)))
 
     @tool(
-        "Export an account's statement, and get its status and a link to it. The export is made only once.",
+        "Export an account's statement, and get its status and a link to it. Calling again does not "
+        "restart the export; it gives the current status and a fresh link.",
         takes(account=string("The account's id.")),
     )
     def export_statement(self, arguments: Fields) -> Json:
