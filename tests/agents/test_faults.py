@@ -177,3 +177,26 @@ def test_a_reply_that_the_provider_broke_off_is_retried_and_its_tokens_are_count
     played = play(GEMINI, after([Fault(200, body=body)], replies(Reply("Done."))))
 
     assert (played.trace.turns, played.trace.tokens.input) == (1, 1007)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fault(500, """error parsing tool call: raw='{"command":"ec', err=unexpected end of JSON input"""),
+        Fault(400, "Failed to call a function.", "tool_use_failed"),
+    ],
+)
+def test_a_call_that_the_server_could_not_parse_costs_the_model_a_reply(fault):
+    played = play(CHAT, lambda _: fault, max_turns=2)
+
+    assert (played.result.stop_reason, len(played.requests)) == (StopReason.MAX_TURNS, 2)
+    assert played.result.elapsed > 0
+    assert fault.message in played.trace.notes[0]
+
+
+def test_an_output_limit_that_fills_the_context_is_not_the_models_failure():
+    fault = Fault(400, "This model's maximum context length is 4096 tokens. However, you requested 9000.")
+
+    played = play(CHAT, lambda _: fault, max_tokens=8000, fails=UsageError)
+
+    assert "--max-tokens" in str(played.error)

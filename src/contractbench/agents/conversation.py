@@ -24,7 +24,7 @@ from contractbench.agents import sampling, text_format
 from contractbench.agents.connection import Connection
 from contractbench.agents.keys import redact
 from contractbench.agents.prices import Bill
-from contractbench.agents.reply import Call, Reply
+from contractbench.agents.reply import Call, MalformedCall, Reply
 from contractbench.agents.retries import Transient
 from contractbench.contracts.log import storable
 from contractbench.episode.configuration import ToolFormat
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from contractbench.episode.playing import AsyncEpisode
 
 _NO_REPLY = "(no reply)"
+_MALFORMED = "MALFORMED_FUNCTION_CALL"
 
 
 class Conversation:
@@ -97,7 +98,12 @@ class Conversation:
         return reply
 
     async def _request(self) -> ModelResponse:
-        response = await self._connection.request(self._history, self._parameters, self._trace)
+        try:
+            response = await self._connection.request(self._history, self._parameters, self._trace)
+        except MalformedCall as slip:
+            # Asking again would give the model a free second try. It counts as a call that Gemini withholds.
+            self.note(f"The server could not parse the model's tool call: {slip}")
+            return ModelResponse([], provider_details={"finish_reason": _MALFORMED})
         unfinished = response.finish_reason == "error" and not _is_malformed_call(response)
         hollow = not response.parts and response.finish_reason is None
         if response.usage.input_tokens or not (unfinished or hollow):
@@ -147,7 +153,7 @@ def _native_call(part: ToolCallPart) -> Call:
 
 
 def _is_malformed_call(response: ModelResponse) -> bool:
-    return _detail(response, "finish_reason") in ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
+    return _detail(response, "finish_reason") in (_MALFORMED, "UNEXPECTED_TOOL_CALL")
 
 
 def _detail(response: ModelResponse, name: str) -> str:

@@ -10,7 +10,7 @@ from contractbench.agents import sampling
 from contractbench.agents.endpoint import Endpoint
 from contractbench.agents.interface import AgentOptions
 from contractbench.agents.keys import redact
-from contractbench.agents.reply import ContextOverflow
+from contractbench.agents.reply import ContextOverflow, MalformedCall
 from contractbench.agents.retries import RateLimited, Transient, Unreachable
 from contractbench.errors import HarnessError, UsageError
 
@@ -26,6 +26,8 @@ _NO_SUCH_MODEL = re.compile(
     re.IGNORECASE,
 )
 _NO_TOOLS = re.compile(r"not support (tool|function)|support tool use|enable-auto-tool-choice", re.IGNORECASE)
+_MALFORMED_CALL = re.compile(r"error parsing tool call|tool_use_failed")  # Ollama's words, and Groq's.
+_CONTEXT_SIZE = re.compile(r"maximum context length is (\d+)")
 _LONGEST_CAUSE = 500
 
 
@@ -52,7 +54,11 @@ def judge(
         return UsageError(f"{stop} Check the key in {endpoint.key_variable}, and that it may use this model.")
     if isinstance(error, library.ModelRateLimitError):
         return RateLimited(cause, retry_after)
+    if status >= 400 and _MALFORMED_CALL.search(cause):
+        return MalformedCall(cause)
     if isinstance(error, library.ModelContextWindowExceededError) or (refused and _OVERFLOW.search(cause)):
+        if (size := _CONTEXT_SIZE.search(cause)) and (options.max_tokens or 0) >= int(size[1]):
+            return UsageError(f"{stop} --max-tokens leaves no room for a prompt. Lower it or leave it out.")
         return ContextOverflow(cause)
     if refused and _NO_TOOLS.search(cause):
         return UsageError(f"{stop} For a model without tool calling, give --tool-format text.")

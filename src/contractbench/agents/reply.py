@@ -11,6 +11,10 @@ class ContextOverflow(Exception):
     """The conversation no longer fits the model."""
 
 
+class MalformedCall(Exception):
+    """The server answered with an error, because it couldn't parse the tool call that the model wrote."""
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     id: str
