@@ -70,6 +70,7 @@ FORGERIES = {
     "the log goes on until": lambda: edit_record(virtual_seconds=1),
     "seed is 7, but run 0 of seed 0 has": lambda: edit_record(seed=7),
     "but run 0 of seed 5 has": lambda: edit_record(run_seed=5),
+    "It has no run_seed": lambda: edit_record(run_seed=None),
     "configuration_key is": lambda: edit_record(
         configuration=record(PASSED)["configuration"] | {"timeout": 9}
     ),

@@ -32,6 +32,8 @@ def inconsistencies(record: Record, reward_text: bytes | None) -> Iterator[str]:
     if record.run_seed is not None:
         seed = episode_seed(record.run_seed, record.task_id, record.run_id)
         yield from _compare(record, {"seed": seed}, f"run {record.run_id} of seed {record.run_seed} has")
+    elif not configuration.conduct.external:
+        yield "It has no run_seed, though every episode of a model or a built-in agent comes from a run."
     if record.status is Status.ERROR:
         unscored = {"reward": None, "success": None, "strict": None, "label": None}
         yield from _compare(record, unscored | {"stop_reason": StopReason.ERROR}, "an error has")
