@@ -90,6 +90,13 @@ def test_a_cap_stops_a_run_whose_provider_reports_no_usage():
     assert (ran.code, len(provider.conversations)) == (1, 1)
 
 
+def test_an_episode_without_usage_is_not_free_under_a_cap():
+    with StandIn(after([DONE], replies(Reply("Done.", usage=None)))) as provider:
+        ran = cli(run(provider, "--k", 9, "--max-cost", 2.5 * REPLY_COST))
+    assert (ran.code, len(provider.conversations)) == (1, 3)
+    assert f"≥ ${REPLY_COST:.4f}" in ran.out
+
+
 def test_as_many_episodes_run_at_once_as_asked():
     meeting = threading.Barrier(3, timeout=60)
 

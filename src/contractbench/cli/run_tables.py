@@ -126,6 +126,10 @@ def _times(count: int) -> str:
     return f" ×{count}" if count > 1 else ""
 
 
+def _cost(tally: Tally) -> str:
+    return ("≥ " if 0 < tally.priced < tally.scored else "") + dollars(tally.spending)
+
+
 def _totals(tallies: Sequence[Tally]) -> Table:
     paid = any(tally.spending for tally in tallies)
     money = (">Tokens", ">Cost") if paid else ()
@@ -134,7 +138,7 @@ def _totals(tallies: Sequence[Tally]) -> Table:
         reward = sum(task.reward for task in tally.tasks.values())
         # A rate over the episodes that happened to be scored would flatter or wrong the agent.
         rated = tally.complete and load_pack(tally.plan.pack).manifest.track != "experimental"
-        rate = f" ({tally.passed / tally.scored:.0%})" if rated else ""
+        rate = f" ({100 * tally.passed / tally.scored:.3g}%)" if rated else ""
         rows.add_row(
             safe(tally.plan.title, "bold"),
             Text(f"{tally.scored} of {tally.plan.size}", "" if tally.complete else "yellow"),
@@ -142,6 +146,6 @@ def _totals(tallies: Sequence[Tally]) -> Table:
             str(tally.strict),
             f"{reward / tally.scored:.3f}" if tally.complete else "-",
             Text(str(tally.errors), "red" if tally.errors else ""),
-            *((tokens(tally.spending), dollars(tally.spending)) if paid else ()),
+            *((tokens(tally.spending), _cost(tally)) if paid else ()),
         )
     return rows

@@ -16,22 +16,23 @@ def affords(
     """Whether to start an episode now, or first wait for a running one. Raises OverBudget for never.
 
     Each running episode is expected to cost its plan's mean, and while that is unknown it runs alone, so
-    the total ends about one episode past the cap at most.
+    the total ends about one episode past the cap at most. One whose cost went unreported counts as the mean.
     """
     for tally in tallies:
-        if not tally.plan.free and tally.scored and tally.spending.dollars is None:
+        if not tally.plan.free and tally.scored and tally.mean_cost is None:
             raise OverBudget(
                 f"The cost of {tally.plan.agent} is unknown, so --max-cost can't be kept. "
                 "Leave it out to go on."
             )
     spent = elsewhere + sum(tally.spending.dollars or 0 for tally in tallies)
+    spent += sum((tally.scored - tally.priced) * (tally.mean_cost or 0) for tally in tallies)
     if spent >= cap:
         raise OverBudget(f"${spent:.4g} is spent, and --max-cost is ${cap:g}. Raise it to go on.")
     expected = 0.0
     for tally, so_far in running:
         if tally.plan.free:
             continue
-        if not tally.scored:
+        if (mean := tally.mean_cost) is None:
             return False
-        expected += max(so_far.dollars or 0, (tally.spending.dollars or 0) / tally.scored)
+        expected += max(so_far.dollars or 0, mean)
     return spent + expected < cap

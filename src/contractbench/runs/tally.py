@@ -33,6 +33,8 @@ class Tally:
         self.tasks = {task: TaskTally() for task in plan.tasks}
         self.spending = self.store.unscored_spending()
         self.inexact = 0
+        self.priced = 0
+        """Scored episodes whose cost is known."""
         self._kept: set[tuple[str, int]] = set()
         for record in self.store.records():
             if record.status is Status.SCORED and plan.covers(record.task_id, record.run_id):
@@ -65,6 +67,11 @@ class Tally:
     def complete(self) -> bool:
         return self.scored == self.plan.size
 
+    @property
+    def mean_cost(self) -> float | None:
+        """Dollars spent for each scored episode whose cost is known, if there is one."""
+        return (self.spending.dollars or 0) / self.priced if self.priced else None
+
     def pending(self) -> Iterator[Job]:
         """The jobs that no earlier run scored."""
         return (job for job in self.plan.jobs() if (job.task, job.run_id) not in self._kept)
@@ -80,6 +87,7 @@ class Tally:
             task.error = task.error or record
             return
         task.scored += 1
+        self.priced += record.cost is not None
         task.reward += record.reward
         task.passed += bool(record.success)
         task.strict += bool(record.strict)
