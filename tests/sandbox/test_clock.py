@@ -31,6 +31,15 @@ WAITS = [
         "True\n",
         4,
     ),
+    (python("import multiprocessing.dummy as m, time; m.Pool(2).map(time.sleep, [3, 3])"), "", 3),
+    (
+        python(
+            "import threading as t; done = []; t.Timer(0, done.append, [1]).start()\nwhile not done: pass"
+        ),
+        "",
+        0,
+    ),
+    (python("import multiprocessing as m; a, b = m.Pipe(); print(a.poll(2))"), "False\n", 2),
     (python("import select; select.select([], [], [], 6)"), "", 6),
     (
         python("import signal as s; s.signal(14, lambda *_: print('ring')); s.alarm(8); s.pause()"),

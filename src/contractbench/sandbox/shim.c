@@ -28,6 +28,8 @@
 #define SECOND INT64_C(1000000)
 #define BOOT (1000 * SECOND) /* small, because at the size of the epoch a float loses microseconds */
 #define FAR (INT64_C(1) << 60)
+#define GIL_INTERVAL 5000
+#define PATIENCE 100
 #define WAKE_SIGNAL (SIGRTMAX - 2)
 #define REAL(name) ({ static void *f; if (!f) f = next(#name); (__typeof__(&name))f; })
 
@@ -83,9 +85,14 @@ static int64_t at(clockid_t id, const struct timespec *t) {
     return deadline + (deadline == page->now && t->tv_nsec > spec(micros(t)).tv_nsec);
 }
 
+/* A loop that polls until a deadline has strictly passed, as Python's multiprocessing does, would never end
+ * on a clock that stands still. After so many polls in vain, one reading is a nanosecond ahead. */
+static __thread __attribute__((tls_model("initial-exec"))) int polls_in_vain;
+
 int clock_gettime(clockid_t id, struct timespec *t) {
     if (origin(id) < 0) return REAL(clock_gettime)(id, t);
     *t = spec(origin(id) + page->now);
+    if (polls_in_vain >= PATIENCE) polls_in_vain = 0, t->tv_nsec++;
     return 0;
 }
 
@@ -164,7 +171,9 @@ int ppoll(struct pollfd *fds, nfds_t n, const struct timespec *t, const sigset_t
     return timed(t) ? poll_until(fds, n, after(t), mask) : REAL(ppoll)(fds, n, t, mask);
 }
 int poll(struct pollfd *fds, nfds_t n, int ms) {
-    return page && ms > 0 ? poll_until(fds, n, page->now + ms * INT64_C(1000), NULL) : REAL(poll)(fds, n, ms);
+    int ready = page && ms > 0 ? poll_until(fds, n, page->now + ms * INT64_C(1000), NULL) : REAL(poll)(fds, n, ms);
+    polls_in_vain = ms || ready ? 0 : polls_in_vain + (polls_in_vain < PATIENCE);
+    return ready;
 }
 int __poll_chk(struct pollfd *fds, nfds_t n, int ms, size_t size) { (void)size; return poll(fds, n, ms); }
 int __ppoll_chk(struct pollfd *fds, nfds_t n, const struct timespec *t, const sigset_t *mask, size_t size) {
@@ -275,9 +284,18 @@ int sem_clockwait(sem_t *sem, clockid_t id, const struct timespec *t) {
 }
 int sem_timedwait(sem_t *sem, const struct timespec *t) { return sem_clockwait(sem, CLOCK_REALTIME, t); }
 
+/* A Python thread asks for the interpreter's lock only once a wait of 5 ms has run out. The clock stands
+ * still while the holder computes, so a wait of just that length runs out in real time too. */
+static const struct timespec *sooner_for_the_gil(clockid_t id, const struct timespec *t) {
+    struct timespec now;
+    if (left(at(id, t)) == GIL_INTERVAL && LIMIT->tv_sec && !REAL(clock_gettime)(id, &now))
+        *LIMIT = spec(micros(&now) + GIL_INTERVAL);
+    return LIMIT;
+}
+
 int pthread_cond_clockwait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t id, const struct timespec *t) {
     if (origin(id) < 0 || !valid(t)) return REAL(pthread_cond_clockwait)(cond, mutex, id, t);
-    return UNTIL(at(id, t), REAL(pthread_cond_clockwait)(cond, mutex, id, LIMIT));
+    return UNTIL(at(id, t), REAL(pthread_cond_clockwait)(cond, mutex, id, sooner_for_the_gil(id, t)));
 }
 int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex, const struct timespec *t) {
     if (!page) return REAL(pthread_cond_timedwait)(cond, mutex, t);
