@@ -1,5 +1,7 @@
+import asyncio
 import hashlib
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -7,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from contractbench.contracts.clock import ClockKind
 from contractbench.contracts.wire import WireFault, WireResponse
 from contractbench.errors import HarnessError
+from contractbench.sandbox import Backend, Limits, open_sandbox, virtual
 from tests.support.sandboxes import EPOCH, HARNESS_THAT_IS_KILLED, MARK, Answer, processes_with, shell
 
 pytestmark = pytest.mark.needs("bwrap", "cc")
@@ -180,6 +184,48 @@ def test_an_agent_that_kills_a_local_guest_is_scored_not_retried():
     with shell("local") as sh:
         assert "brought down by its own processes" in sh("kill -9 $PPID; sleep 5")
         assert sh.wait(sh.sandbox.read_outputs(["any"])) == {}
+
+
+def test_a_guest_that_stops_answering_is_scored_and_leaves_nothing(monkeypatch):
+    monkeypatch.setattr(virtual, "GRACE_SECONDS", 0.2)
+    with shell("local", command_seconds=2) as sh:
+        assert "brought down by its own processes" in sh(f"sleep {MARK} & kill -STOP $PPID; wait")
+        assert not sh.sandbox.exact
+        assert not processes_with(MARK)
+        assert not Path(sh.sandbox.site.output_dir).exists()
+
+
+@pytest.mark.parametrize("steps", range(1, 5))
+def test_a_start_can_be_cancelled_at_any_step(steps):
+    async def start_and_cancel():
+        start = asyncio.create_task(
+            open_sandbox(Backend.BWRAP, clock=ClockKind.VIRTUAL, epoch=EPOCH, limits=Limits())
+        )
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        time.sleep(0.05)  # for the guest to be there
+        start.cancel()
+        await asyncio.wait([start], timeout=60)
+        assert start.cancelled()
+
+    asyncio.run(start_and_cancel())
+
+
+def test_a_command_that_real_time_ends_makes_the_clock_inexact():
+    with shell(command_seconds=0.3) as sh:
+        assert "real seconds" in sh("while sleep 0.001; do :; done")
+        assert not sh.sandbox.exact
+
+
+def test_many_connections_do_not_use_up_the_guests_descriptors():
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
+    try:
+        with shell() as sh:
+            hold = "for i in {1..150}; do exec {fd}<>/dev/tcp/127.0.0.1/8080; done; sleep 1"
+            assert sh(f"({hold}) & ({hold}); wait; echo ok") == "ok\n"
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
 
 
 def test_python_answers_to_both_of_its_names(backend):

@@ -107,6 +107,7 @@ def _probe_once(backend: Backend, _settings: docker.Settings | None) -> Probe:
             env=launch.launcher_environment,
             capture_output=True,
             timeout=SECONDS_TO_START,
+            start_new_session=True,  # Ctrl-C would end bubblewrap and leave its child waiting
         )
     except FileNotFoundError:
         problem = "it is not installed"

@@ -1,10 +1,14 @@
 """The harness's end of the line to a guest."""
 
 import asyncio
+import os
+import signal
 import socket
+import subprocess
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import cast
 
 from contractbench.errors import HarnessError
 from contractbench.sandbox.guest import frames
@@ -23,34 +27,46 @@ class GuestLost(HarnessError):
 class Link(asyncio.Protocol):
     """Frames about connections go to `on_traffic` as they arrive; the rest wait for `receive`."""
 
-    def __init__(self) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], stderr: socket.socket) -> None:
         self.on_traffic: Callable[[int, int, bytes], None] = lambda *_: None
         self._decoder = frames.Decoder(frames.MAX_PAYLOAD)
         self._inbox: deque[Frame] = deque()
         self._outbox: list[bytes] = []
         self._news = asyncio.Event()
         self._failure: HarnessError | None = None
-        self._process: asyncio.subprocess.Process
+        self._process = process
+        self._stderr = stderr
+        self._complaint = b""
+        self._reaping = asyncio.Lock()
         self._transport: asyncio.Transport
 
     @classmethod
     async def start(cls, argv: Sequence[str], environment: Mapping[str, str] | None) -> "Link":
-        link = cls()
         # Unlike a pipe, a socket cannot be opened again through /proc.
         ours, theirs = socket.socketpair()
+        stderr, their_stderr = socket.socketpair()
+        stderr.setblocking(False)
         try:
-            with theirs:
-                link._process = await asyncio.create_subprocess_exec(
-                    *argv,
+            # Not through asyncio: cancelled, it kills the launcher alone and waits for the guest for ever.
+            with theirs, their_stderr:
+                process = subprocess.Popen(
+                    argv,
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
-                    stderr=asyncio.subprocess.PIPE,
+                    stderr=their_stderr.fileno(),
                     env=environment,
                     start_new_session=True,  # away from the terminal and its Ctrl-C
                 )
-            link._transport, _ = await asyncio.get_running_loop().create_connection(lambda: link, sock=ours)
         except BaseException:
             ours.close()
+            stderr.close()
+            raise
+        link = cls(process, stderr)
+        try:
+            await asyncio.get_running_loop().create_connection(lambda: link, sock=ours)
+        except BaseException:
+            ours.close()
+            await link._reap()
             raise
         return link
 
@@ -64,6 +80,9 @@ class Link(asyncio.Protocol):
                     self._news.set()
         except ValueError as error:
             self.fail(GuestLost(f"The sandbox broke its protocol by sending {error}."))
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.fail(GuestLost("The sandbox exited unexpectedly."))
@@ -95,11 +114,26 @@ class Link(asyncio.Protocol):
     async def close(self) -> str:
         """Hang up, at which the guest ends everything and exits. Returns what it wrote to standard error."""
         self.fail(HarnessError("The sandbox is closed."))
-        try:
-            async with asyncio.timeout(_SECONDS_TO_EXIT):
-                _, complaint = await self._process.communicate()
-        except TimeoutError:
-            with suppress(ProcessLookupError):
-                self._process.kill()
-            return ""
-        return complaint[-2000:].decode(errors="replace").strip()
+        await self._reap()
+        return self._complaint.decode(errors="replace").strip()
+
+    async def _reap(self) -> None:
+        async with self._reaping:
+            if self._process.returncode is not None:
+                return
+            self._signal(signal.SIGCONT)  # An agent can stop a local guest.
+            try:
+                async with asyncio.timeout(_SECONDS_TO_EXIT):
+                    while data := await asyncio.get_running_loop().sock_recv(self._stderr, 1 << 16):
+                        self._complaint = (self._complaint + data)[-2000:]
+                    while self._process.poll() is None:
+                        await asyncio.sleep(0.001)
+            except TimeoutError:
+                self._signal(signal.SIGKILL)
+                await asyncio.to_thread(self._process.wait)
+            self._stderr.close()
+
+    def _signal(self, number: int) -> None:
+        """To the launcher's whole group: bubblewrap's child would outlive its parent."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)

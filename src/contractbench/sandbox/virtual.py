@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from contractbench.contracts.clock import ClockKind, Site, instant
 from contractbench.sandbox.driver import GRACE_SECONDS, Driver
@@ -121,15 +122,14 @@ class VirtualSandbox(Driver):
     async def _step(self, give_up: float, *, awaited: bool) -> bool:
         """Let the sandbox run until it reports. False if real time ran out; a report is then still owed."""
         self._link.send(frames.RESUME, awaited)
-        if asyncio.get_running_loop().time() >= give_up:
-            return False
-        try:
-            async with asyncio.timeout_at(give_up):
-                await self._hear_report()
-        except TimeoutError:
-            return False
-        self._prompted = self._traffic.deliver(self._now)
-        return True
+        if asyncio.get_running_loop().time() < give_up:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(give_up):
+                    await self._hear_report()
+                self._prompted = self._traffic.deliver(self._now)
+                return True
+        self.exact = False  # How far the clock got depends on the machine's speed.
+        return False
 
     async def _hear_report(self) -> None:
         was_spinning = self._report == frames.SPINNING

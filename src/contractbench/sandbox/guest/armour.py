@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import os
+import resource
 import sys
 
 _SET_DUMPABLE, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 4, 22, 36, 38
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 _ALLOW, _REFUSE = 0x7FFF0000, 0x00050001
 _X32_CALLS = 0x40000000
+_DESCRIPTORS = 4096
 
 # Architecture; prlimit64; then mount and fsopen (unmetered files) and the three calls of the user's keyring.
 _CALLS = {
     "x86_64": (0xC000003E, 302, (165, 430, 248, 249, 250)),
     "aarch64": (0xC00000B7, 261, (40, 430, 217, 218, 219)),
 }
+
+
+def allow_descriptors() -> None:
+    """More than the sandbox's connections and waits can use up. The usual 1,024 are not."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _DESCRIPTORS:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _DESCRIPTORS else _DESCRIPTORS, hard))
 
 
 def adopt_orphans() -> None:

@@ -197,6 +197,7 @@ def _keep(scratch: str) -> None:
 def main() -> None:
     """Serve until the harness hangs up. The one argument, if any, is a scratch folder to remove then."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    armour.allow_descriptors()
     if len(sys.argv) > 1:
         _keep(sys.argv[1])
     else:
