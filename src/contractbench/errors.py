@@ -28,6 +28,11 @@ def missing_extra(extra: str, purpose: str) -> UsageError:
     )
 
 
+def task_failed(error: Exception) -> HarnessError:
+    """The error for a handler that raised."""
+    return HarnessError(f"The task failed: {describe_crash(error)}")
+
+
 def describe_crash(error: BaseException) -> str:
     """One line on an exception in a task's code, with the innermost line of a task or template."""
     frames = reversed(traceback.extract_tb(error.__traceback__))

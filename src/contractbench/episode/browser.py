@@ -15,7 +15,7 @@ from contractbench.episode.browser_traffic import Traffic
 from contractbench.episode.chromium import find_chromium, shared_browser
 from contractbench.episode.hosted import WAIT, Hosted, objection_to
 from contractbench.episode.surface import Setting
-from contractbench.errors import HarnessError
+from contractbench.errors import HarnessError, task_failed
 from contractbench.sandbox.interface import CommandResult
 
 _APP = "http://app.test"
@@ -97,7 +97,7 @@ class Tab(Hosted):
             await self._catch_up()
             self._seen = Snapshot(self.page.url, await self.page.aria_snapshot_json(mode="ai"))
         if fault := self.traffic.fault:
-            raise HarnessError(f"The task failed on a request: {type(fault).__name__}: {fault}") from fault
+            raise task_failed(fault) from fault
         notes = [f"[{note}]\n" for note in dict.fromkeys(self.traffic.notes)]
         self.traffic.notes.clear()
         return self.show("".join([*notes, self._seen.text]))

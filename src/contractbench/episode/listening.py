@@ -15,7 +15,7 @@ from contractbench.contracts.wire import WireRequest, WireResponse
 from contractbench.episode.configuration import ToolFaults
 from contractbench.episode.instance import Instance
 from contractbench.episode.playing import AsyncEpisode
-from contractbench.errors import HarnessError, UsageError
+from contractbench.errors import HarnessError, UsageError, task_failed
 from contractbench.packs import TaskInfo
 from contractbench.sandbox.guest.outputs import read_output
 from contractbench.sandbox.http import HttpConnection
@@ -128,7 +128,7 @@ class _Port:
 
     async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:
         if fault := self._fault:
-            raise HarnessError(f"The task failed on a request: {type(fault).__name__}: {fault}") from fault
+            raise task_failed(fault) from fault
         found = {name: read_output(self.site.output_dir, name) for name in names}
         return {name: content for name, content in found.items() if content is not None}
 

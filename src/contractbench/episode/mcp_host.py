@@ -13,7 +13,7 @@ from contractbench.contracts.service import Service
 from contractbench.episode.hosted import WAIT, Hosted, objection_to
 from contractbench.episode.mcp_server import READ_RESOURCE, task_server
 from contractbench.episode.surface import Setting
-from contractbench.errors import HarnessError
+from contractbench.errors import HarnessError, task_failed
 from contractbench.sandbox.interface import CommandResult
 
 _TIME_RAN_OUT = Response.json({"error": "timeout", "detail": "The episode's time limit has passed."}, 504)
@@ -63,7 +63,7 @@ class McpHost(Hosted):
             shown = await (self._read(arguments["uri"]) if name in self._own else self._use(name, arguments))
         except MCPError as error:
             if fault := self._fault:
-                raise HarnessError(f"The task failed on {name}: {type(fault).__name__}: {fault}") from fault
+                raise task_failed(fault) from fault
             shown = f"Error: {json.dumps(error.data or error.message)}"
         return self.show(shown)
 

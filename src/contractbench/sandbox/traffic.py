@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from contractbench.contracts.clock import Costs, instant
 from contractbench.contracts.wire import Exchange, Server, WireRequest, WireResponse
-from contractbench.errors import HarnessError
+from contractbench.errors import task_failed
 from contractbench.sandbox.guest import frames
 from contractbench.sandbox.http import HttpConnection
 from contractbench.sandbox.interface import Limits
@@ -138,4 +138,4 @@ def _task_faults() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise HarnessError(f"The task failed on a request: {type(error).__name__}: {error}") from error
+        raise task_failed(error) from error
