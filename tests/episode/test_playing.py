@@ -105,7 +105,7 @@ def test_a_log_played_again_gives_the_same_result(episode):
     episode.call("bash", "{")
     episode.bash(FETCH % 31)
     result = episode.finish()
-    arguments = (result.dials, result.site, Costs(), result.events, result.outputs)
+    arguments = (result.dials, episode.site, Costs(), result.events, result.outputs)
     assert replay(episode.task, 7, *arguments, elapsed=result.elapsed) == result
     assert replay(episode.task, 8, *arguments, elapsed=result.elapsed).label == "WRONG_VALUE"
 

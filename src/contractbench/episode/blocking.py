@@ -24,6 +24,7 @@ class Episode:
     def __init__(self, episode: AsyncEpisode, loop: asyncio.AbstractEventLoop) -> None:
         self.task = episode.task
         self.seed = episode.seed
+        self.site = episode.site
         self.instruction = episode.instruction
         self.briefing = episode.briefing
         self.time_limit = episode.time_limit
