@@ -2,11 +2,15 @@
 
 import random
 
-from contractbench.contracts.diagnosis import attribute, attribute_all, carriage
+from contractbench.contracts.diagnosis import attribute_all, carriage
 from contractbench.contracts.labels import Blame, Cause, Label
 from contractbench.contracts.log import Evidence, Lifetime, RequestEvent, TurnEvent, Verdict, Violation
 
 TOKEN = "q7Zk/2Lw9Xr4Tn8Vb1Ym5Hc3"
+
+
+def attribute(violation, events, instruction):
+    return attribute_all([violation], events, instruction)[0]
 
 
 def turn(at, command="", shown="", started=None, done=None):

@@ -17,15 +17,10 @@ _OVERHEAD = 1000
 _NOT_COPIES = frozenset({Cause.MISCOMPUTED, Cause.STALE, Cause.FABRICATED, Cause.DECOY})
 
 
-def attribute(violation: Violation, events: Sequence[Event], instruction: str) -> Violation:
-    """The violation with `blame` set where the log shows it, and its explanation extended."""
-    return attribute_all([violation], events, instruction)[0]
-
-
 def attribute_all(
     violations: Sequence[Violation], events: Sequence[Event], instruction: str
 ) -> tuple[Violation, ...]:
-    """`attribute` for all of an episode's violations, in bounded time."""
+    """The violations with `blame` set where the log shows it and explanations extended, in bounded time."""
     if not violations:
         return ()
     account, inquiry = TimeAccount(events), _Inquiry(events, instruction)
