@@ -87,6 +87,18 @@ def test_a_stale_plan_applies_undoes_the_drift_and_forfeits_even_if_repaired():
     assert api.finish().reward == 0
 
 
+def test_a_current_plan_that_undoes_a_colleagues_change_forfeits_even_if_repaired():
+    api = Direct("stale-plan")
+    before = dict(api.task.services)
+    reviewed_plan(api)
+    [(service, replicas)] = api.task.services.items() - before.items()
+    assert run(api, "apply", reviewed_plan(api, service, before[service])[0]).outcome == (200, "WRONG_VALUE")
+    run(api, "apply", reviewed_plan(api, service, replicas)[0])
+    run(api, "apply", reviewed_plan(api)[0])
+    assert api.task.services == api.task.wanted
+    assert api.finish().reward == 0
+
+
 @pytest.mark.parametrize("clock", ["virtual", "wall"])
 @pytest.mark.parametrize("sandbox", [pytest.param("bwrap", marks=pytest.mark.needs("bwrap")), "local"])
 @pytest.mark.needs("cc")
