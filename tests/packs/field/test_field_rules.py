@@ -46,6 +46,11 @@ def test_if_match_is_read_as_the_standard_has_it(form, outcome):
     assert write_policy(api, read.json, form.format(read.headers["ETag"])).outcome == outcome
 
 
+def test_head_gives_the_policys_tag():
+    api = Direct("lost-update")
+    assert api.request("HEAD", "/api/policy").headers["ETag"] == api.get("/api/policy").headers["ETag"]
+
+
 def order_export(api):
     order = api.post("/api/exports")
     due, now = (parsedate_to_datetime(order.headers[name]).timestamp() for name in ("Retry-After", "Date"))

@@ -19,6 +19,7 @@ from contractbench.contracts import (
     put,
     refusal,
     regardless,
+    route,
     same_json,
 )
 
@@ -56,6 +57,7 @@ class LostUpdate(Task):
         self.known_stale: set[str] = set()
 
     @get("/api/policy")
+    @route("HEAD", "/api/policy")
     def read(self, request: Request) -> Response:
         return self.reply(self.policy, {"ETag": self.etag.newest.value})
 
