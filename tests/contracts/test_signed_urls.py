@@ -64,6 +64,15 @@ def test_a_url_is_reusable_through_the_whole_second_of_its_expiry():
     assert refused(urls, url.value) == (410, "expired", "EXPIRED_BEFORE_USE")
 
 
+def test_lateness_is_explained_in_words_though_the_client_gets_a_code():
+    urls = signer()
+    url = urls.issue().value
+    urls.world.now = 61
+    with pytest.raises(Refusal) as raised:
+        present(urls, url)
+    assert raised.value.violation.explanation == "The URL has expired."
+
+
 @pytest.mark.parametrize(
     "change",
     [

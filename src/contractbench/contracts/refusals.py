@@ -90,6 +90,9 @@ def refusal(
     `label` is a diagnosis. It goes to the log alone: on the wire it would tell a guesser how close it came.
     """
     stated = answer.label or Label.OTHER
+    if answer.detail and " " not in answer.detail:
+        # One word is a code for clients to match, and explains nothing.
+        explanation = explanation or detail
     detail = answer.detail or detail
     body = {"error": answer.error or stated.lower(), "detail": detail, **answer.extra}
     violation = Violation(
