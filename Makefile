@@ -10,7 +10,7 @@ SYSTEM_PACKAGES ?= $(if $(filter 0,$(shell id -u)),1)
 
 .PHONY: demo test test-heavy lint check bench docs constraints system-packages
 
-demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT=gpt-5 runs a model.
+demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT=gpt-5.2 runs a model.
 	$(BIN)/contractbench run $(addprefix --agent ,$(AGENT)) --outdir $(DEMO) $(FLAGS)
 	$(BIN)/contractbench report --results-dir $(DEMO) --format html --output $(DEMO)/report.html
 

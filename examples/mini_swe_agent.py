@@ -1,7 +1,7 @@
 """Run mini-swe-agent on ContractBench. From the checkout, with your provider's key set:
 
 pip install mini-swe-agent
-MSWEA_MODEL_NAME=openai/gpt-5 contractbench run --agent py:examples.mini_swe_agent:play
+MSWEA_MODEL_NAME=openai/gpt-5.2 contractbench run --agent py:examples.mini_swe_agent:play
 """
 
 import litellm.cost_calculator  # mini-swe-agent needs this module, which LiteLLM doesn't load by itself.

@@ -17,7 +17,7 @@ def invoke(name: str, arguments: list[str], commands: Collection[str]) -> int:
         if name not in commands:
             raise unknown("command", name, commands)
         with _warnings_on_stderr():
-            code = _parser(name)([name, *arguments])
+            code = parser(name)([name, *arguments])
     except CycloptsError as error:
         complain(f"{error}\nSee `contractbench {name} --help`.")
         return EXIT_USAGE
@@ -27,10 +27,16 @@ def invoke(name: str, arguments: list[str], commands: Collection[str]) -> int:
     except HarnessError as error:
         complain(str(error))
         return EXIT_FAILED
+    except OSError as error:
+        if error.filename is None:
+            raise
+        complain(f"Can't use {error.filename}: {error.strerror}.")
+        return EXIT_USAGE
     return code if isinstance(code, int) else 0
 
 
-def _parser(name: str) -> App:
+def parser(name: str) -> App:
+    """The parser of one command, which takes the command's name as its first argument."""
     app = App(
         name="contractbench",
         version_flags=[],

@@ -30,10 +30,10 @@ def report(
     *,
     format: Format | None = None,
     output: Path | None = None,
-    sections: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = (),
-    k: Annotated[tuple[int, ...], Parameter(consume_multiple=True)] = (),
+    sections: Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)] = (),
+    k: Annotated[tuple[int, ...], Parameter(consume_multiple=True, show_default=False)] = (),
     figures: Path | None = None,
-    baselines: bool = False,
+    baselines: Annotated[bool, Parameter(show_default=False)] = False,
     min_pass_rate: float | None = None,
 ) -> int:
     """Summarise stored results as a table, a file or a web page.

@@ -5,6 +5,9 @@ from contextlib import suppress
 from importlib.resources.abc import Traversable
 from itertools import islice
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from contractbench.cli.console import stdout
 from contractbench.cli.show_timeline import Timeline
@@ -17,7 +20,7 @@ _SUGGESTED = 8
 _SAMPLED = 200
 
 
-def show(episode: Path, *, full: bool = False) -> int:
+def show(episode: Path, *, full: Annotated[bool, Parameter(show_default=False)] = False) -> int:
     """Print a stored episode as a timeline of commands and requests, with its verdict.
 
     Parameters

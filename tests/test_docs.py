@@ -1,0 +1,107 @@
+"""The manual agrees with the code, and its commands run. tests/support/manual.py has the conventions."""
+
+import ast
+import os
+import re
+import runpy
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from contractbench.cli import COMMANDS
+from contractbench.cli.parsing import parser
+from contractbench.contracts import Cause, Label
+from contractbench.contracts.labels import Blame
+from tests.support.manual import PAGES, ROOT, anchors, blocks, links, prose, table_rows
+
+DOCS = ROOT / "docs"
+RUNNABLE = [page for page in PAGES if any(block.runnable for block in blocks(page))]
+
+
+def name(page):
+    return page.name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_every_link_leads_somewhere(page):
+    def resolves(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    assert [link for link in links(page) if not resolves(link)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert set(others) - {ROOT / link for link in links(readme)} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_every_block_is_well_formed(page):
+    assert "```" not in prose(page)
+    for block in blocks(page):
+        match block.language:
+            case "python" | "py":
+                ast.parse(block.text)
+            case "toml":
+                tomllib.loads(block.text)
+            case "bash" | "sh":
+                subprocess.run(["bash", "-n"], input=block.text, text=True, check=True)
+            case other:
+                assert other in ("text", "json", "jinja")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_is_shown_with_arguments_that_parse(command):
+    lines = [line for page in PAGES for block in blocks(page) for line in block.commands()]
+    assert {line[0] for line in lines} <= COMMANDS.keys()
+    shown = [line for line in lines if line[0] == command]
+    assert shown
+    for line in shown:
+        parser(command).parse_args(line)
+
+
+def test_the_catalog_is_up_to_date():
+    catalog = runpy.run_path(ROOT / "scripts/catalog.py")["catalog"]
+    assert (DOCS / "tasks.md").read_text() == catalog(), "Run `make docs`."
+
+
+def test_the_table_of_labels_is_the_vocabulary():
+    expected = [[label.axis or "neither", label, label.meaning] for label in Label]
+    assert table_rows(DOCS / "scoring.md", "Axis") == expected
+
+
+@pytest.mark.parametrize("vocabulary", [Cause, Blame])
+def test_every_cause_and_blame_is_explained(vocabulary):
+    rows = table_rows(DOCS / "diagnosis.md", vocabulary.__name__)
+    assert {word for row in rows for word in re.findall(r"`(\w+)`", row[0])} == set(vocabulary)
+
+
+@pytest.mark.heavy
+@pytest.mark.needs("bwrap", "cc", "chromium", "curl")
+@pytest.mark.parametrize("page", RUNNABLE, ids=name)
+def test_a_page_can_be_followed_from_an_empty_folder(page, tmp_path):
+    # No key is passed on, so a block that needs one fails and spends nothing.
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(Path.home()),
+        "LANG": "C.UTF-8",
+    }
+    interpreters = {"bash": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+    for block in blocks(page):
+        if block.title:
+            (tmp_path / block.title).write_text(block.text)
+        elif block.runnable:
+            done = subprocess.run(
+                [*interpreters[block.language], block.text],
+                cwd=tmp_path,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+            )
+            assert done.returncode == 0, f"{block.text}\n{done.stdout}{done.stderr}"
