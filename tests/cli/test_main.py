@@ -27,6 +27,7 @@ def test_the_version():
         (["rnu"], "Did you mean 'run'?"),
         (["tasks", "--bogus"], "contractbench tasks --help"),
         (["tasks", "--format", "xml"], "json"),
+        (["report", "m" * 300], "File name too long"),
     ],
 )
 def test_wrong_usage_exits_with_2_and_advice(arguments, advice):

@@ -137,3 +137,11 @@ def test_tokens_and_dollars_show_while_an_episode_runs(monkeypatch):
 
     with StandIn(until_shown) as provider:
         assert cli("run", model(provider), "--tasks", TASK, "--provider-timeout", 60).code == 0
+
+
+def test_agents_that_would_be_mixed_up_are_pointed_out():
+    with StandIn() as provider:
+        others = ["--agent", "vllm/mine", "gpt-5", "openai/gpt-5"]
+        ran = cli("run", model(provider), others, "--tasks", TASK, "--dry-run")
+    assert "gpt-5 and openai/gpt-5 are both openai/gpt-5" in ran.err
+    assert "--base-url applies to all of openai/gpt-4o, vllm/mine, openai/gpt-5" in ran.err

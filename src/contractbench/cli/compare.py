@@ -1,8 +1,11 @@
 """`contractbench compare`."""
 
+import os
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from contractbench.cli import EXIT_FAILED
 from contractbench.cli.console import complain, stdout
@@ -17,7 +20,7 @@ def compare(
     results_dir: Path = Path("results/harbor"),
     pack: str | None = None,
     format: Literal["table", "markdown", "json", "latex"] = "table",
-    fail_on_regression: bool = False,
+    fail_on_regression: Annotated[bool, Parameter(show_default=False)] = False,
 ) -> int:
     """Compare two agents on the episodes that both played.
 
@@ -46,7 +49,7 @@ def compare(
     loaded: dict[Path, Results] = {}
     groups = []
     for source in (a, b):
-        is_path = Path(source).exists()
+        is_path = os.path.exists(source)  # noqa: PTH110 (an agent's name may be too long for Path.exists)
         if not is_path and not results_dir.exists():
             raise UsageError(f"{source} is no folder or bundle. If it is an agent, give its --results-dir.")
         path = Path(source) if is_path else results_dir

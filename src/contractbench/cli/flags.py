@@ -12,8 +12,9 @@ from cyclopts import Group, Parameter
 
 from contractbench.agents import load_environment, price_known, resolve_agent
 from contractbench.agents.interface import AgentOptions
+from contractbench.cli.console import notice
 from contractbench.contracts.clock import ClockKind, Costs
-from contractbench.episode.configuration import ToolFaults, ToolFormat
+from contractbench.episode.configuration import Configuration, ToolFaults, ToolFormat
 from contractbench.errors import UsageError
 from contractbench.packs import TaskInfo, load_pack
 from contractbench.runs.execute import Schedule
@@ -60,7 +61,7 @@ class ModelFlags:
     base_url: str | None = None
     """The address of an OpenAI-compatible server, or of a proxy for the provider."""
     temperature: Annotated[float | None, Parameter(validator=not_negative)] = None
-    """Sent only when given."""
+    """The sampling temperature. Sent only when given."""
     max_tokens: Annotated[int | None, Parameter(validator=positive)] = None
     """The output limit of one reply. Sent only when given, or when the API requires one."""
     reasoning_effort: str | None = None
@@ -68,7 +69,7 @@ class ModelFlags:
     tool_format: ToolFormat = _OPTIONS.tool_format
     """`text` takes one fenced bash block a reply, for models without tool calling."""
     max_turns: Annotated[int, Parameter(validator=positive)] = _OPTIONS.max_turns
-    """Model replies an episode."""
+    """The most replies that a model may give in one episode."""
     provider_timeout: Annotated[float, Parameter(validator=positive)] = _OPTIONS.provider_timeout
     """Real seconds to wait for a reply, or for your own agent's next call, before it counts as an error."""
     provider_retries: Annotated[int, Parameter(validator=not_negative)] = _OPTIONS.provider_retries
@@ -159,7 +160,7 @@ class RunFlags:
     """All that `run` takes to plan and schedule; a command that makes runs takes it whole."""
 
     agent: Annotated[Sequence[str], Parameter(group=WHAT, consume_multiple=1, show_default=False)] = ()
-    """One or more: `oracle`, `null`, an alias (gpt-5), PROVIDER/MODEL, py:MODULE:FUNCTION or cmd:COMMAND."""
+    """Any of `oracle`, `null`, scripted/NAME, an alias, PROVIDER/MODEL, py:MODULE:FUNCTION, cmd:COMMAND."""
     selection: TaskFlags = field(default_factory=TaskFlags)
     k: Annotated[int, Parameter(name="--k", alias="-k", group=WHAT, validator=positive)] = 1
     """Runs of each task."""
@@ -179,7 +180,7 @@ class RunFlags:
             )
         conditions, options, seed = self.episode.conditions(), self.model.options(), fixed_seed(self.seed)
         load_environment()
-        agents = {}
+        agents: dict[str, tuple[str, Configuration]] = {}
         for spec in self.agent:
             agent = resolve_agent(spec, options)
             asyncio.run(agent.close())
@@ -188,7 +189,15 @@ class RunFlags:
                     f"The price of {agent.name} is unknown, so --max-cost can't be kept. Leave it out, or "
                     "give the model an alias with a price (see `contractbench models`)."
                 )
+            if agent.name in agents and agents[agent.name][0] != spec:
+                notice(f"{agents[agent.name][0]} and {spec} are both {agent.name}, so only {spec} plays.")
             agents[agent.name] = spec, conditions.configure(tasks, agent.conduct, trusted=agent.trusted)
+        models = [name for name, (_, settled) in agents.items() if settled.conduct.adapter == "model"]
+        if options.base_url and len({name.partition("/")[0] for name in models}) > 1:
+            notice(
+                f"--base-url applies to all of {', '.join(models)}: that one server gets their keys, and its "
+                "replies are scored under their names. An alias gives a model an address of its own."
+            )
         seed = random_seed(self.outdir, agents) if seed is None else seed
         names, pack = tuple(task.name for task in tasks), self.selection.pack
         return [
