@@ -65,6 +65,14 @@ def test_json_gives_every_figure_of_a_group(results, capsys):
     assert (steady["cost"], steady["input_tokens"], steady["flips"]) == (None, None, [])
 
 
+def test_a_name_that_stood_for_two_models_is_pointed_out(tmp_path, capsys):
+    for run, model in enumerate(["m-june", "m-may"]):
+        store(tmp_path, "p/m", "a", run, 1, model=model)
+    assert (
+        "p/m: several models answered in its name (m-june, m-may)" in command(capsys, "report", tmp_path)[1]
+    )
+
+
 def test_the_terminal_shows_every_table(results, capsys):
     code, out, _ = command(capsys, "report", "--results-dir", results, "--k", 2, 3)
     assert code == 0

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt, validate_call
 
+from contractbench.agents.reply import Call
 from contractbench.contracts.log import storable
-from contractbench.contracts.response import parse_json
 from contractbench.episode.trace import Message, ToolCall, Trace
 
 
@@ -62,15 +62,7 @@ def _message(message: Mapping[str, Any]) -> Message:
 
 
 def _call(call: Mapping[str, Any]) -> ToolCall:
-    raw = _text(call["function"]["arguments"])
-    arguments = parse_json(raw)
-    command = arguments.get("command") if isinstance(arguments, dict) else None
-    return ToolCall(
-        call_id=call["id"],
-        command=command if isinstance(command, str) else None,
-        tool=call["function"]["name"],
-        raw_arguments=raw,
-    )
+    return Call(call["id"], call["function"]["name"], _text(call["function"]["arguments"])).traced()
 
 
 def _text(content: object) -> str:

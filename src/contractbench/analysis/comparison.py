@@ -10,8 +10,8 @@ from functools import cached_property
 from contractbench.analysis import statistics
 from contractbench.analysis.groups import Group
 from contractbench.analysis.outcome import Outcome
-from contractbench.analysis.table import count
 from contractbench.analysis.tally import Tally
+from contractbench.contracts.diagnosis.wording import counted
 from contractbench.errors import UsageError, unknown
 
 
@@ -120,19 +120,19 @@ class Comparison:
             yield f"B is worse than A (p = {self.on_these_tasks.p_value:.2g})."
         for side, group in (("A", self.a), ("B", self.b)):
             if group.tally.errors:
-                yield f"{side} has {count(group.tally.errors, 'error')}; run it again to finish it."
+                yield f"{side} has {counted(group.tally.errors, 'error')}; run it again to finish it."
             elif group.unplayed or (group.gaps and group is self.b):
                 yield f"{side} is incomplete ({', '.join(group.gaps)}); run it again to finish it."
         if missing := len(self.a.tally.tasks.keys() - self.b.tally.tasks.keys()):
-            yield f"B lacks {count(missing, 'task')} of A."
+            yield f"B lacks {counted(missing, 'task')} of A."
 
     def caveats(self) -> Iterator[str]:
         for side, group in (("A", self.a), ("B", self.b)):
             if left_out := group.tally.episodes - self.pairs:
                 errors = f", of which {group.tally.errors} errored" if group.tally.errors else ""
-                yield f"Left out, with no scored partner: {count(left_out, 'episode')} of {side}{errors}."
+                yield f"Left out, with no scored partner: {counted(left_out, 'episode')} of {side}{errors}."
         if self.unmatched:
-            yield f"Paired by task, as seeds differ or are unknown: {count(self.unmatched, 'pair')}."
+            yield f"Paired by task, as seeds differ or are unknown: {counted(self.unmatched, 'pair')}."
         ours, theirs = self.a.setup.configuration, self.b.setup.configuration
         if ours and theirs:
             for name, (x, y) in sorted(ours.differences(theirs).items()):

@@ -63,6 +63,8 @@ class Outcome:
     run_seed: int | None = None
     dials: Mapping[str, DialValue] = field(default_factory=dict)
     stop_reason: str | None = None
+    model: str | None = None
+    """As the provider reported it."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
@@ -91,6 +93,7 @@ class Outcome:
             run_seed=record.run_seed,
             dials=record.dials,
             stop_reason=record.stop_reason,
+            model=record.model,
             input_tokens=record.tokens.input,
             output_tokens=record.tokens.output,
             cost=record.cost,

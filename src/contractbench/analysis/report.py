@@ -8,7 +8,8 @@ from contractbench.analysis.groups import Board, boards_of
 from contractbench.analysis.loading import Results
 from contractbench.analysis.sections import SECTIONS
 from contractbench.analysis.sections.summary import baselines
-from contractbench.analysis.table import Chapter, Table, count, percent
+from contractbench.analysis.table import Chapter, Table, percent
+from contractbench.contracts.diagnosis.wording import counted
 from contractbench.errors import UsageError, unknown
 
 _FEW_AGENTS = 3
@@ -57,7 +58,10 @@ class Report:
     def warnings(self) -> list[str]:
         """What was left out, which travels with the report wherever it is sent."""
         copies = self.results.copies
-        return [*self.results.problems, *([f"Left out {count(copies, 'copied episode')}."] if copies else [])]
+        return [
+            *self.results.problems,
+            *([f"Left out {counted(copies, 'copied episode')}."] if copies else []),
+        ]
 
     def chapters(self) -> list[Chapter]:
         chapters = [Chapter(board.title, [table for _, table in self.tables(board)]) for board in self.boards]

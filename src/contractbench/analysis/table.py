@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from contractbench.analysis.statistics import Interval
+from contractbench.analysis.statistics import Estimate, Interval
 from contractbench.analysis.tally import Tally, Total
 
 Row = Mapping[str, str | int | float | bool | None]
@@ -60,6 +60,16 @@ def points(difference: float) -> str:
     return f"{100 * difference:+.1f}".replace("-", "−")
 
 
+def span_of_points(interval: Interval) -> str:
+    return f"[{points(interval.low)}, {points(interval.high)}]"
+
+
+def estimate_cells(estimate: Estimate) -> list[str]:
+    """The difference, its interval and its p-value."""
+    p_value = "<0.001" if estimate.p_value < 0.001 else decimal(estimate.p_value)
+    return [points(estimate.difference), span_of_points(estimate.interval), p_value]
+
+
 def decimal(value: float | None) -> str:
     return ABSENT if value is None else f"{value:.3f}"
 
@@ -89,7 +99,3 @@ def amount(total: Total, template: str = "{:,.0f}") -> str:
 
 def dollars(total: Total) -> str:
     return amount(total, "${:,.4f}" if 0 < (total.value or 0) < 1 else "${:,.2f}")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from contractbench.agents import load_environment
 from contractbench.cli.console import complain, notice, safe, stdout, table
 from contractbench.cli.flags import DEFAULT_OUTDIR
-from contractbench.cli.verify import print_findings
+from contractbench.cli.verify import print_unverified
 from contractbench.runs.bundle import Unverified, write_bundle
 
 
@@ -37,7 +37,7 @@ def bundle(
     try:
         manifest = write_bundle(results_dir, output, agent, pack)
     except Unverified as error:
-        code = print_findings(error.verification)
+        code = print_unverified(error.verification)
         complain("These results don't verify, so no bundle was written.")
         return code
     rows = table("Agent", "Pack", ">Tasks", ">Runs", ">Episodes", ">Passed", ">Errors", "Configuration")

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from contractbench.cli.console import safe, stdout
 from contractbench.cli.flags import TaskFlags, assignments, fixed_seed, positive
+from contractbench.contracts.diagnosis.wording import counted
 from contractbench.integrations.harbor.export import BASE_IMAGE, task_files
 from contractbench.integrations.harbor.folder import write_generated
 from contractbench.runs.plan import RANDOM_SEEDS
@@ -51,7 +52,7 @@ def export(
     run_seed = secrets.choice(RANDOM_SEEDS) if run_seed is None else run_seed
     dials = assignments(set, "--set")
     write_generated(output, task_files(chosen, run_seed, dials=dials, timeout=timeout, base_image=base_image))
-    count = "1 task" if len(chosen) == 1 else f"{len(chosen)} tasks"
+    count = counted(len(chosen), "task")
     message = (
         f"Wrote {count} to {output}, on seed {run_seed}. In Harbor, tasks run on the wall clock. Try:\n"
         f"  {framework} run --path {shlex.quote(str(output))} --agent oracle"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from contractbench.cli.console import notice
-from contractbench.cli.run_tables import one_line
+from contractbench.cli.wording import one_line
 from contractbench.errors import UsageError
 from contractbench.runs.feasibility import Obstacle, obstacles
 from contractbench.runs.plan import Plan

@@ -13,6 +13,7 @@ from contractbench.cli.flags import EpisodeFlags, Switch, not_negative, positive
 from contractbench.cli.play_display import print_opening, print_output, print_verdict
 from contractbench.cli.play_input import json_requests, typed_requests
 from contractbench.episode.configuration import Conduct
+from contractbench.episode.record import Record
 from contractbench.errors import UsageError
 from contractbench.packs import find_task
 from contractbench.runs.session import Session
@@ -139,7 +140,7 @@ def _print_json(reply: dict[str, Any], _: str | None) -> None:
 
 def _print_text(reply: dict[str, Any], session: str | None) -> None:
     if "verdict" in reply:
-        print_verdict(reply)
+        print_verdict(Record.model_validate(reply["verdict"]), reply["folder"])
     elif "output" in reply:
         print_output(reply)
     else:

@@ -5,7 +5,7 @@ from typing import Any
 
 from contractbench.cli.console import printable, safe, stdout, table
 from contractbench.cli.play_input import HELP
-from contractbench.cli.run_tables import why_it_failed
+from contractbench.cli.wording import why_it_failed
 from contractbench.episode.record import Record
 
 
@@ -32,8 +32,7 @@ def print_output(reply: dict[str, Any]) -> None:
     _aside(f"[clock {reply['elapsed']:.2f} s of {reply['time_limit']:g}{late}]")
 
 
-def print_verdict(reply: dict[str, Any]) -> None:
-    record = Record.model_validate(reply["verdict"])
+def print_verdict(record: Record, folder: str | None) -> None:
     outcome = "strict pass" if record.strict else "pass, after violations" if record.success else "not passed"
     headline = f"{record.label}: reward {record.reward:g} ({outcome}) at {record.virtual_seconds:.2f} s"
     stdout.print(safe(headline, "bold green" if record.success else "bold red"))
@@ -45,8 +44,8 @@ def print_verdict(reply: dict[str, Any]) -> None:
             cells = (failure.label, f"{failure.subject}: {failure.explanation or failure.detail}")
             rows.add_row(f"{failure.timestamp - record.site.epoch:.2f} s", *map(safe, cells))
         stdout.print("", rows)
-    if reply["folder"]:
-        _aside(f"Stored in {reply['folder']}")
+    if folder:
+        _aside(f"Stored in {folder}")
 
 
 def _verbatim(text: str) -> None:

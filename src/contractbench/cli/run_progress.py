@@ -9,7 +9,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from contractbench.cli.console import safe, stderr
-from contractbench.cli.run_tables import dollars, one_line, tokens
+from contractbench.cli.run_tables import dollars, tokens
+from contractbench.cli.wording import one_line
 from contractbench.episode.record import Record
 from contractbench.runs.execute import Progress, Watcher
 

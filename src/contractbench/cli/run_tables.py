@@ -7,19 +7,12 @@ from rich.table import Table
 from rich.text import Text
 
 from contractbench.cli.console import notice, safe, stdout, table
+from contractbench.cli.wording import one_line, why_it_failed
 from contractbench.episode.record import Record
-from contractbench.episode.result import StopReason
 from contractbench.packs import TaskInfo, load_pack
 from contractbench.runs.execute import Progress, Schedule
 from contractbench.runs.spending import Spending
 from contractbench.runs.tally import Tally, TaskTally
-
-_ENDINGS = {
-    StopReason.TIMEOUT: "It ran out of time.",
-    StopReason.MAX_TURNS: "It ran out of turns.",
-    StopReason.CONTEXT_OVERFLOW: "It ran out of context.",
-    StopReason.AGENT_CRASH: "The agent crashed.",
-}
 
 
 def tokens(spending: Spending) -> str:
@@ -30,20 +23,6 @@ def dollars(spending: Spending) -> str:
     if spending.dollars is None:
         return "-" if spending.tokens is None else "unknown"
     return f"${spending.dollars:,.2f}" if spending.dollars >= 1 else f"${spending.dollars:.4f}"
-
-
-def one_line(text: str, width: int = 300) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"
-
-
-def why_it_failed(record: Record) -> str:
-    ending = _ENDINGS.get(record.stop_reason, "")
-    if failure := record.decisive:
-        return f"{failure.explanation or failure.detail} {ending}".strip()
-    if record.server_log_summary:
-        return f"No rule was broken, but the work is unfinished or its output is wrong. {ending}".strip()
-    return f"The task accepted no request. {ending}".strip()
 
 
 def print_dials(tasks: Sequence[TaskInfo], asked: Iterable[str], changed: Collection[str]) -> None:

@@ -51,7 +51,7 @@ def serve_task(
     if episode.record.error is not None:
         complain(episode.record.error)
         return EXIT_FAILED
-    print_verdict({"verdict": episode.record.model_dump(mode="json"), "folder": str(place)})
+    print_verdict(episode.record, str(place))
     return 0
 
 

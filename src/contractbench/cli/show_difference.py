@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from contractbench.contracts.diagnosis import Difference, Tag, differences
+from contractbench.contracts.diagnosis.wording import counted
 
 _LABEL = len("expected ")
 _CONTEXT = 20
@@ -25,7 +26,7 @@ def compared(expected: str, received: str, width: int) -> Iterator[Text]:
         yield from excerpt.lines(stretches[edits[0]].expected_start)
         edits = [index for index in edits if index >= end]
     if edits:
-        yield Text(f"and {len(edits):,} more difference{'' if len(edits) == 1 else 's'}", "dim")
+        yield Text(f"and {counted(len(edits), 'more difference')}", "dim")
 
 
 def unrelated(expected: str | None, received: str, width: int) -> Iterator[Text]:

@@ -5,17 +5,11 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from contractbench.cli.console import safe
+from contractbench.cli.wording import ENDINGS
+from contractbench.contracts.diagnosis.wording import counted
 from contractbench.contracts.log import Violation
 from contractbench.episode.record import Failure, Record
-from contractbench.episode.result import StopReason
 from contractbench.episode.stored import StoredEpisode
-
-_STOPS = {
-    StopReason.TIMEOUT: "It ran out of time, which scores 0.",
-    StopReason.MAX_TURNS: "It ran out of replies.",
-    StopReason.CONTEXT_OVERFLOW: "It ran out of context.",
-    StopReason.AGENT_CRASH: "The agent crashed.",
-}
 
 
 def heading(record: Record) -> Iterator[Text]:
@@ -47,8 +41,8 @@ def verdict(stored: StoredEpisode) -> Iterator[Text]:
             yield _field("Label", f"{record.label}. {record.label.meaning}")
         files = [f"{name} ({len(content):,} bytes)" for name, content in stored.outputs.items()]
         yield _field("Saved", ", ".join(files) or "no file")
-    if record.stop_reason in _STOPS:
-        yield _field("Stopped", _STOPS[record.stop_reason])
+    if record.stop_reason in ENDINGS:
+        yield _field("Stopped", ENDINGS[record.stop_reason])
     if record.carriage:
         yield _field("Carried", ", ".join(f"{subject} {how}" for subject, how in record.carriage.items()))
     if record.tokens.input is not None and record.tokens.output is not None:
@@ -62,8 +56,7 @@ def _outcome(record: Record, reward: float) -> Text:
     word, colour = (
         ("PASSED", "green") if record.success else ("PARTIAL", "yellow") if reward else ("FAILED", "red")
     )
-    count = len(record.failure_labels)
-    facts = f"reward {reward:g}, {count:,} violation{'' if count == 1 else 's'}"
+    facts = f"reward {reward:g}, {counted(len(record.failure_labels), 'violation')}"
     if record.virtual_seconds is not None and record.time_limit is not None:
         facts += f", {record.virtual_seconds:.1f} s of {record.time_limit:g} s"
     return Text.assemble((word, f"bold {colour}"), f": {facts}")

@@ -29,7 +29,7 @@ def verify(
         The folder of a pack that is not installed. May be given several times.
     """
     verification = verify_results(results, pack)
-    code = print_findings(verification)
+    code = print_unverified(verification)
     counts = {
         "Verified": verification.verified,
         "Disagree or can't be read": len(verification.findings),
@@ -43,7 +43,7 @@ def verify(
     return code
 
 
-def print_findings(verification: Verification) -> int:
+def print_unverified(verification: Verification) -> int:
     """Name everything that did not verify, and give the exit code."""
     for finding in verification.findings:
         stdout.print(safe(finding.place, "bold"), soft_wrap=True)

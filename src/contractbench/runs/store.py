@@ -83,8 +83,9 @@ class Store:
         except UnreadableEpisode as error:
             raise UsageError(f"{error}. Put that right, or give another --outdir.") from error
 
-    def has_scored(self, task: str, run_id: int) -> bool:
-        return (self._place(task, run_id) / "reward.txt").exists()
+    def require_vacant(self, task: str, run_id: int, advice: str = "Give another --outdir.") -> None:
+        if ((place := self._place(task, run_id)) / "reward.txt").exists():
+            raise UsageError(f"{place} holds a scored episode already. {advice}")
 
     def next_run_id(self, task: str) -> int:
         """The first run that holds no episode of `task`."""
@@ -125,9 +126,8 @@ class Store:
 
     def add_files(self, record: Record, files: Mapping[str, bytes]) -> Path:
         """The same, for an episode that another process has turned into `public_files`."""
+        self.require_vacant(record.task_id, record.run_id)
         place = self._place(record.task_id, record.run_id)
-        if self.has_scored(record.task_id, record.run_id):
-            raise UsageError(f"{place} holds a scored episode already. Give another --outdir.")
         if record.status is Status.ERROR:
             self.note_unscored(record.task_id, record.run_id, Spending.of(record))
         new, old = self._partial / "new", self._partial / "old"

@@ -13,7 +13,7 @@ from contractbench.analysis.fitting import Curve
 from contractbench.analysis.groups import Board
 from contractbench.analysis.sections.sweeps import three_digits
 from contractbench.analysis.series import LEVELS, Series, failures_by_kind, find_series
-from contractbench.analysis.table import count
+from contractbench.contracts.diagnosis.wording import counted
 from contractbench.episode.configuration import spell_dial
 
 _PANEL, _COLUMNS, _MOST_PANELS, _MOST_TICKS = (4.1, 3.1), 3, 24, 7
@@ -71,7 +71,7 @@ def _panel(axes: Axes, series: Series) -> None:
     margin = width if curve else 0.6
     axes.set(xlim=(places[0] - margin, places[-1] + margin), ylim=(-0.05, 1.05))
     axes.set_xlabel(caption(series.dial) + (" (log scale)" if curve else ""))
-    tasks = caption(series.tasks[0]) if len(series.tasks) == 1 else count(len(series.tasks), "task")
+    tasks = caption(series.tasks[0]) if len(series.tasks) == 1 else counted(len(series.tasks), "task")
     axes.set_title(f"{caption(series.title)}\n{tasks}{_halfway(curve)}", fontsize=8.5, fontweight="normal")
     as_percent(axes.yaxis)
 

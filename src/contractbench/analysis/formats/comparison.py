@@ -5,8 +5,9 @@ from typing import Any
 from contractbench.analysis.comparison import Comparison, Finding, TaskChange
 from contractbench.analysis.groups import Group
 from contractbench.analysis.statistics import Estimate
-from contractbench.analysis.table import Chapter, Table, count, decimal, fraction, percent, points
+from contractbench.analysis.table import Chapter, Table, decimal, estimate_cells, fraction, percent
 from contractbench.analysis.tally import Tally
+from contractbench.contracts.diagnosis.wording import counted
 
 
 def comparison_chapters(comparison: Comparison) -> list[Chapter]:
@@ -14,11 +15,11 @@ def comparison_chapters(comparison: Comparison) -> list[Chapter]:
         [side, group.title, fraction(paired), percent(paired.pass_rate), decimal(paired.mean_reward)]
         for side, group, paired in _sides(comparison)
     ]
-    pairing = f"{count(comparison.pairs, 'pair')} of episodes on {count(len(comparison.tasks), 'task')}."
+    pairing = f"{counted(comparison.pairs, 'pair')} of episodes on {counted(len(comparison.tasks), 'task')}."
     flipped = f" Only A passed in {comparison.worse}, and only B in {comparison.better}."
     differences = [
-        ["These tasks (decides the verdict)", *_estimate_cells(comparison.on_these_tasks)],
-        ["Tasks like these (clustered by task)", *_estimate_cells(comparison.by_task)],
+        ["These tasks (decides the verdict)", *estimate_cells(comparison.on_these_tasks)],
+        ["Tasks like these (clustered by task)", *estimate_cells(comparison.by_task)],
     ]
     tables = [
         Table(
@@ -40,12 +41,6 @@ def comparison_chapters(comparison: Comparison) -> list[Chapter]:
 
 def _sides(comparison: Comparison) -> list[tuple[str, Group, Tally]]:
     return [("A", comparison.a, comparison.paired_a), ("B", comparison.b, comparison.paired_b)]
-
-
-def _estimate_cells(estimate: Estimate) -> list[str]:
-    low, high = estimate.interval
-    p_value = "<0.001" if estimate.p_value < 0.001 else decimal(estimate.p_value)
-    return [points(estimate.difference), f"[{points(low)}, {points(high)}]", p_value]
 
 
 def _changes(title: str, failure: str, tasks: list[TaskChange]) -> Table:

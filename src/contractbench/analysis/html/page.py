@@ -18,6 +18,7 @@ from contractbench.analysis.groups import Board
 from contractbench.analysis.html.episode import episode_view
 from contractbench.analysis.report import Report
 from contractbench.analysis.tally import Tally
+from contractbench.contracts.diagnosis.wording import counted
 from contractbench.contracts.labels import Label
 from contractbench.version import __version__
 
@@ -40,6 +41,7 @@ def report_html(report: Report) -> str:
     return environment.get_template("page.html").render(
         report=report,
         show=table,
+        counted=counted,
         figures={board: list(_figures(board)) for board in report.boards},
         index=index,
         # Compressed one by one, so that opening the page parses none of them.

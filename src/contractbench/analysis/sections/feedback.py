@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from contractbench.analysis.groups import Board, Group
 from contractbench.analysis.sections.pairs import PAIR_COLUMNS, Pairs
-from contractbench.analysis.table import Row, Table, count
+from contractbench.analysis.table import Row, Table
+from contractbench.contracts.diagnosis.wording import counted
 from contractbench.contracts.seeds import retry_seed
 
 
@@ -25,7 +26,7 @@ def feedback(board: Board) -> Iterator[Table]:
             data.append({"agent": name, "first_label": label, **part.row("control", "feedback")})
         failed = len(first.tally.misses) if first else max(control.tally.episodes, told.tally.episodes)
         if failed > len(pairs):
-            notes.append(f"{name}: {count(failed - len(pairs), 'failure')} with no scored pair, left out.")
+            notes.append(f"{name}: {counted(failed - len(pairs), 'failure')} with no scored pair, left out.")
     header = ["Agent", "Failed with", "Told nothing", "Told the label", "Gain", *PAIR_COLUMNS]
     yield Table("Retries with feedback", header, cells, data, notes)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from contractbench.analysis import statistics
 from contractbench.analysis.outcome import Outcome
 from contractbench.analysis.statistics import Estimate
-from contractbench.analysis.table import ABSENT, Row, decimal, fraction, points
+from contractbench.analysis.table import ABSENT, Row, estimate_cells, fraction, span_of_points
 from contractbench.analysis.tally import Tally
 
 PAIR_COLUMNS = ("95% interval", "p", "Clustered")
@@ -46,10 +46,8 @@ class Pairs:
 
     def cells(self) -> list[str]:
         """Each side's passes, B minus A, and `PAIR_COLUMNS`."""
-        estimate = self.estimate
-        p_value = "<0.001" if estimate.p_value < 0.001 else decimal(estimate.p_value)
-        difference = [points(estimate.difference), _interval(estimate), p_value, _interval(self.clustered)]
-        return [*map(fraction, self.sides), *difference]
+        clustered = span_of_points(self.clustered.interval) if self.clustered else ABSENT
+        return [*map(fraction, self.sides), *estimate_cells(self.estimate), clustered]
 
     def row(self, a: str = "a", b: str = "b") -> Row:
         estimate, clustered = self.estimate, self.clustered
@@ -64,7 +62,3 @@ class Pairs:
             "clustered_ci95_low": clustered.interval.low if clustered else None,
             "clustered_ci95_high": clustered.interval.high if clustered else None,
         }
-
-
-def _interval(estimate: Estimate | None) -> str:
-    return f"[{points(estimate.interval.low)}, {points(estimate.interval.high)}]" if estimate else ABSENT

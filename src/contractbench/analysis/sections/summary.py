@@ -10,7 +10,6 @@ from contractbench.analysis.table import (
     Row,
     Table,
     amount,
-    count,
     decimal,
     dollars,
     percent,
@@ -19,6 +18,7 @@ from contractbench.analysis.table import (
 )
 from contractbench.analysis.tally import Tally, Total
 from contractbench.contracts.clock import ClockKind
+from contractbench.contracts.diagnosis.wording import counted
 
 _SCORES = ("Episodes", "Errors", "Pass", "Partial", "Fail", "Mean reward", "Pass rate", "95% interval")
 
@@ -36,7 +36,7 @@ def leaderboard(board: Board) -> Iterator[Table]:
 
 
 def _leaderboard_notes(board: Board) -> Iterator[str]:
-    yield f"{count(len(board.tasks), 'task')}. Intervals are clustered by task."
+    yield f"{counted(len(board.tasks), 'task')}. Intervals are clustered by task."
     if board.groups[0].setup.configuration is None:
         yield "Stored by the published runner, a different implementation, which records no configuration."
     if board.conditions:
@@ -47,9 +47,11 @@ def _leaderboard_notes(board: Board) -> Iterator[str]:
             "rate is given as bounds, from all of them failing to all of them passing."
         )
     for group in board.groups:
+        if len(models := sorted({each.model for each in group.tally.outcomes if each.model})) > 1:
+            yield f"{group.name}: several models answered in its name ({', '.join(models)})."
         inexact = sum(not each.clock_exact for each in group.tally.outcomes)
         if inexact and group.setup.configuration and group.setup.configuration.clock is ClockKind.VIRTUAL:
-            yield f"{group.name}: the clock followed real time in {count(inexact, 'episode')}."
+            yield f"{group.name}: the clock followed real time in {counted(inexact, 'episode')}."
 
 
 def group_row(board: Board, group: Group) -> Row:
@@ -129,7 +131,7 @@ def reliability(board: Board) -> Iterator[Table]:
 
 
 def _discarded(group: Group) -> str:
-    spent = [count(group.discarded_tokens, "token")] if group.discarded_tokens else []
+    spent = [counted(group.discarded_tokens, "token")] if group.discarded_tokens else []
     spent += [dollars(Total(group.discarded_cost, complete=True))] if group.discarded_cost else []
     return f"{group.name}: another {' and '.join(spent)} went on tries that errored or were interrupted."
 

@@ -14,9 +14,10 @@ from inspect_ai.tool import ToolCall as InspectCall
 from inspect_ai.util import sample_limits
 from pydantic import JsonValue
 
+from contractbench.agents.reply import Call
 from contractbench.episode.configuration import Conduct, ToolFormat
 from contractbench.episode.result import StopReason
-from contractbench.episode.trace import Message, Tokens, ToolCall, Trace
+from contractbench.episode.trace import Message, Tokens, Trace
 from contractbench.errors import HarnessError
 
 _Kind = TypeVar("_Kind")
@@ -81,7 +82,8 @@ def transcribe(trace: Trace, messages: Sequence[ChatMessage]) -> None:
     trace.model = replies[-1].model if replies else None
     trace.notes += [event.message for event in _events(SampleLimitEvent)]
     trace.notes += [event.error.traceback for event in _events(ErrorEvent)]
-    if used := [reply.usage for reply in replies if reply.usage]:
+    used = [reply.usage for reply in replies if reply.usage]
+    if used and len(used) == len(replies):  # A total that leaves out a reply would pass for the whole.
         read = _total(usage.input_tokens_cache_read for usage in used)
         written = _total(usage.input_tokens_cache_write for usage in used)
         trace.tokens = Tokens(
@@ -107,12 +109,7 @@ def _message(message: ChatMessage) -> Message:
         text = message.error.message if message.error else message.text
         return Message(role="tool", content=text, tool_call_id=message.tool_call_id)
     calls = [
-        ToolCall(
-            call_id=call.id,
-            command=command if isinstance(command := call.arguments.get("command"), str) else None,
-            tool=call.function,
-            raw_arguments=raw_arguments(call),
-        )
+        Call(call.id, call.function, raw_arguments(call)).traced()
         for call in (message.role == "assistant" and message.tool_calls) or ()
     ]
     return Message(role=message.role, content=message.text, tool_calls=calls or None)

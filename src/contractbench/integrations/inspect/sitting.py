@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from inspect_ai.solver import TaskState
 
@@ -58,15 +59,13 @@ class Sitting:
     async def open(self, state: TaskState) -> None:
         """Start the episode, unless it could not be stored afterwards."""
         self._store.check()
-        place = self._store.folder / f"run_{self._attempt.run_id}" / self._attempt.task.name
-        if (place / "reward.txt").exists():
-            raise UsageError(
-                f"{place} holds a scored episode already. Give another folder: -T outdir=FOLDER."
-            )
+        advice = "Give another folder: -T outdir=FOLDER."
+        self._store.require_vacant(self._attempt.task.name, self._attempt.run_id, advice)
         self._playing = asyncio.create_task(self._play_and_store())
         _by_sample[state.uuid] = self
         _current.set(self)
-        await asyncio.wait([self._opened, self._playing], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._opened, self._playing]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not self._opened.done():
             record, _ = self._playing.result()
             raise HarnessError(record.error)
