@@ -122,6 +122,9 @@ class TestFindings:
             name
         ].faults
 
+    def test_a_crash_on_many_variants_is_told_once(self, checked):
+        assert len([f for f in checked["crashing-handler"].faults if "UnicodeEncodeError" in f.message]) == 1
+
     def test_a_sound_task_is_tried_in_every_aspect(self, checked):
         assert checked["sound"].faults == []
         assert set(checked["sound"].trials) == set(Aspect)
@@ -136,6 +139,24 @@ def test_the_command_exits_1_and_names_the_fault(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "UNSOUND lax" in printed
     assert "Nothing can trigger the rule ticket" in printed
+
+
+def test_a_fault_of_many_requests_to_one_route_is_told_once(tmp_path):
+    pages = 'api = Client(); [api.get(f"/page/{n}") for n in range(3)]'
+    route = '@get("/page/{n}")\n    def leaf(self, request):\n        return {"n": int(request.params["n"])}'
+    write_task(tmp_path, "paged", ("api = Client()", pages), (SERVE, f"{SERVE}\n\n    {route}"))
+    [found] = asyncio.run(check_tasks(load_pack(tmp_path).select(), seeds=2))
+    assert [fault.message.partition(":")[0] for fault in found.faults] == [
+        "A variant of GET /page/* crashes the task"
+    ]
+
+
+def test_a_worker_that_dies_fails_the_command_while_other_tasks_are_running(tmp_path, capsys):
+    fatal = "import multiprocessing, os\nif multiprocessing.parent_process():\n    os._exit(1)\nclass Ticket"
+    for name in "abcde":
+        write_task(tmp_path, name, ("class Ticket", fatal))
+    assert main(["check", "--pack", str(tmp_path), "--seeds", "2"]) == 1
+    assert "A worker process died" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("arguments", [["--seeds", "1"], ["no-such-task"], ["--set", "ttl_scale=-1"]])

@@ -4,7 +4,7 @@ import asyncio
 import multiprocessing
 import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 
 from contractbench.agents.reference import read_solution, solve
@@ -12,7 +12,7 @@ from contractbench.contracts.log import TurnEvent
 from contractbench.contracts.seeds import episode_seed
 from contractbench.episode.opening import open_episode_async
 from contractbench.episode.result import Result
-from contractbench.errors import UsageError, describe_crash
+from contractbench.errors import HarnessError, UsageError, describe_crash
 from contractbench.packs import Mistake, TaskInfo
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.offline import Reference, examine
@@ -36,7 +36,12 @@ async def check_tasks(
     cores = os.cpu_count() or 1
     slots = asyncio.Semaphore(cores + 1)
     # Spawned, not forked: a task whose answers hang on the order of a set must differ there.
-    with ProcessPoolExecutor(min(cores, len(tasks)), multiprocessing.get_context("spawn")) as workers:
+    with ProcessPoolExecutor(
+        count := min(cores, len(tasks)), multiprocessing.get_context("spawn")
+    ) as workers:
+        # All start now: a pool waits for ever for a worker that it starts just as another one dies.
+        for _ in range(count):
+            workers.submit(os.getpid)
 
         async def check(task: TaskInfo) -> Soundness:
             own = {name: value for name, value in (dials or {}).items() if name in task.dials}
@@ -46,7 +51,13 @@ async def check_tasks(
             on_checked(found)
             return found
 
-        return await asyncio.gather(*map(check, tasks))
+        try:
+            return await asyncio.gather(*map(check, tasks))
+        except BrokenExecutor as error:
+            raise HarnessError(
+                "A worker process died, so the check is incomplete. Its last words, if any, are above. "
+                "Look for a task that exits or uses up memory, or a main module with no `__main__` guard."
+            ) from error
 
 
 @dataclass(frozen=True, slots=True)

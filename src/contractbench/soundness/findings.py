@@ -42,11 +42,11 @@ class Soundness:
     def sound(self) -> bool:
         return not self.faults
 
-    def expect(self, aspect: Aspect, holds: object, otherwise: str) -> None:
-        """Count a trial, and a fault if what should hold doesn't."""
+    def expect(self, aspect: Aspect, holds: object, otherwise: str, example: str = "") -> None:
+        """Count a trial, and a fault if what should hold doesn't. Of its examples, the first is kept."""
         self.trials[aspect] += 1
-        if not holds and (fault := Fault(aspect, otherwise)) not in self.faults:
-            self.faults.append(fault)
+        if not holds and not any(fault.message.startswith(otherwise) for fault in self.faults):
+            self.faults.append(Fault(aspect, otherwise + example))
 
     def absorb(self, other: "Soundness") -> None:
         self.trials += other.trials

@@ -44,7 +44,7 @@ class Fuzzing:
         run = self._run
         kinds = {(h.route, len(h.ledger.demands)): index for index, h in enumerate(run.whole.handlings)}
         for index in kinds.values():
-            self._try_all(index, self._variants(run.moves[index]))
+            self._try_all(index, self._variants(run.moves[index]), run.moves[index])
         for index in (0, len(run.moves)):
             self._try_all(index, self._bare_requests())
         for _ in range(_SHUFFLES):
@@ -81,10 +81,10 @@ class Fuzzing:
                     yield Move(0, WireRequest(method, re.sub(r"\{.*?\}", filling, route.path)))
         yield from (Move(0, Call(name, {})) for name in definition.tools)
 
-    def _try_all(self, index: int, moves: Iterator[Move]) -> None:
+    def _try_all(self, index: int, moves: Iterator[Move], original: Move | None = None) -> None:
         rerun = self._run.after(index)
         for move in moves:
-            if not self._refused(rerun, move):
+            if not self._refused(rerun, move, original or move):
                 rerun = self._run.after(index)
 
     def _shuffle(self) -> None:
@@ -93,28 +93,32 @@ class Fuzzing:
         for move in self._run.moves:
             delay += draw.choice([0] * 12 + [5, 100])
             for each in draw.choice([[move]] * 5 + [[], [move, move], [draw.choice(self._run.moves), move]]):
-                self._refused(rerun, each.to(move.at + delay))
+                self._refused(rerun, each.to(move.at + delay), each)
         self._score(rerun, dict(self._run.outputs), "a shuffled run")
 
-    def _refused(self, rerun: Rerun, move: Move) -> bool:
+    def _refused(self, rerun: Rerun, move: Move, original: Move) -> bool:
         """Make the move. True if it was refused in good order, which leaves the instance fit for another."""
         try:
             handling = rerun.make(move)
         except Exception as error:
-            self._found.expect(
-                Aspect.FUZZING, False, f"A variant of {move} crashes the task: {describe_crash(error)}"
-            )
+            self._crashed(f"A variant of {original}", error)
             return False
         response = handling.response
         planned = response is None or response.status != 500 or response.notice
-        self._found.expect(Aspect.FUZZING, planned, f"A variant of {move} gets a 500 that is not a notice.")
-        self._leaks.inspect(move, handling, repr(move.action))
+        self._found.expect(
+            Aspect.FUZZING, planned, f"A variant of {original} gets a 500 that is not a notice."
+        )
+        self._leaks.inspect(original, handling, repr(move.action))
         return not handling.served
 
     def _score(self, rerun: Rerun, outputs: dict[str, bytes], what: str) -> None:
-        crash = ""
         try:
             rerun.conclude(outputs)
         except Exception as error:
-            crash = describe_crash(error)
-        self._found.expect(Aspect.FUZZING, not crash, f"Scoring {what} crashes the task: {crash}")
+            self._crashed(f"Scoring {what}", error)
+        else:
+            self._found.trials[Aspect.FUZZING] += 1
+
+    def _crashed(self, what: str, error: Exception) -> None:
+        place, _, words = describe_crash(error).partition(": ")
+        self._found.expect(Aspect.FUZZING, False, f"{what} crashes the task: {place}: ", words)

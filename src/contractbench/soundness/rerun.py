@@ -1,5 +1,6 @@
 """A reference run, played again in-process with changes."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,9 @@ from contractbench.episode.instance import Instance
 from contractbench.episode.replay import wire_request
 from contractbench.episode.result import Result
 from contractbench.packs import TaskInfo
+
+_ID = re.compile(r"(?<=/)(?![a-z]+\d/)[^/\d%]*[\d%][^/]*")
+"""A segment of a path that varies. Left out of messages, it makes a fault of many requests read as one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,8 @@ class Move:
     def __str__(self) -> str:
         if isinstance(self.action, Call):
             return f"the call of {self.action.tool}"
-        return ascii(f"{self.action.method} {self.action.target.partition('?')[0][:60]}")[1:-1]
+        path = _ID.sub("*", self.action.target.partition("?")[0])
+        return ascii(f"{self.action.method} {path[:60]}")[1:-1]
 
     def to(self, at: float) -> "Move":
         return replace(self, at=at)
