@@ -26,7 +26,7 @@ from tests.support.running import cli, records, snapshot
 pytestmark = pytest.mark.usefixtures("workplace")
 
 FORM, RECALL = "csrf-form-submit", "multi-turn-recall"
-CONNECT = "HTTPConnection(self.host)"
+CONNECT = "connect((host, int(port)))"
 
 
 def export(*more, tasks=(FORM,)):
@@ -126,7 +126,7 @@ def play(name, *, solve=True, first=lambda: None):
                 solution = read_solution(ticket(name).attempt.task)
                 command = solution_command(solution, ".py", text)
                 assert CONNECT in command
-                command = command.replace(CONNECT, f"HTTPConnection('127.0.0.1', {port})")
+                command = command.replace(CONNECT, f"connect(('127.0.0.1', {port}))")
                 await asyncio.to_thread(subprocess.run, ["bash", "-c", command], check=True)
             over.set()
             return await serving
