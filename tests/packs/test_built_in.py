@@ -46,6 +46,7 @@ def test_tasks_are_selected_by_name_glob_tier_and_family():
         "etag-conditional-get",
         "idempotency-key-retry",
     }
+    assert names("@timing,@auth") == names("@timing", "@auth")
     assert names("@very_hard") == names("@very-hard")
     assert len(names("@auth", "basic-oauth-token")) == 5
 

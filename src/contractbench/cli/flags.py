@@ -51,8 +51,7 @@ class TaskFlags:
     """A pack's name or folder."""
 
     def select(self) -> list[TaskInfo]:
-        patterns = [pattern for listed in self.tasks for pattern in listed.split(",")]
-        return load_pack(self.pack).select(patterns)
+        return load_pack(self.pack).select(self.tasks)
 
 
 @Parameter(name="*", group=MODEL)

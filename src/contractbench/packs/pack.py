@@ -62,7 +62,8 @@ class Pack:
 
     def select(self, patterns: Iterable[str] | None = None) -> list[TaskInfo]:
         """The tasks that match any name, glob or `@group`, in the pack's order; all, if none is given."""
-        chosen = {name for pattern in patterns or ["*"] for name in self._matching(pattern)}
+        separate = [each.strip() for listed in patterns or ["*"] for each in listed.split(",")]
+        chosen = {name for pattern in separate for name in self._matching(pattern)}
         return [self.task(name) for name in self.task_folders if name in chosen]
 
     def _matching(self, pattern: str) -> list[str]:

@@ -1,0 +1,31 @@
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+from contractbench.packs import built_in_packs, load_pack
+from tests.support import pins
+
+read_pin = cache(pins.read_pin)
+
+
+@pytest.mark.parametrize("pack", built_in_packs(), ids=lambda pack: pack.manifest.name)
+def test_no_outcome_changes_without_a_new_pack_version(pack):
+    pinned, runs = read_pin(pack)
+    assert pack.manifest.changes[pack.manifest.version]
+    assert {task.name: pins.fingerprint(task, runs[task.name]) for task in pack.select()} == pinned, (
+        "Outcomes have changed. Raise the version in pack.toml, describe it under [changes], "
+        f"and run: python -m tests.support.pins {pack.manifest.name}"
+    )
+
+
+def test_a_fingerprint_notices_a_changed_reward():
+    core = load_pack("core")
+    pinned, runs = read_pin(core)
+    task = core.task("scheduled-maintenance")
+
+    class Generous(task.definition):
+        def reward(self):
+            return max(super().reward(), 0.5 * bool(self.report.served))
+
+    assert pins.fingerprint(replace(task, definition=Generous), runs[task.name]) != pinned[task.name]
