@@ -22,7 +22,7 @@ class Bench:
 
 @dataclass(frozen=True)
 class Figure:
-    """A value and its target, which applies to its ratio to the baseline if there is one."""
+    """A value and any target, which applies to its ratio to the baseline if there is one."""
 
     name: str
     unit: str
@@ -37,22 +37,17 @@ class Figure:
 
     @property
     def holds(self) -> bool:
-        if self.at_most is not None:
-            return self.score <= self.at_most
-        return self.at_least is not None and self.score >= self.at_least
+        too_high = self.at_most is not None and self.score > self.at_most
+        return not too_high and (self.at_least is None or self.score >= self.at_least)
 
     def cells(self) -> list[str]:
-        target = f"≥ {self.at_least:g}" if self.at_most is None else f"≤ {self.at_most:g}"
-        if self.baseline is None:
-            comparison = ["", "", f"{target} {self.unit}"]
-        else:
-            comparison = [
-                f"{_rounded(self.baseline)} {self.unit}",
-                f"{_rounded(self.score)} ×",
-                f"{target} ×",
-            ]
-        verdict = "holds" if self.holds else "MISSED"
-        return [self.name, f"{_rounded(self.value)} {self.unit}", *comparison, verdict]
+        unit, comparison, judgement = self.unit, ["", ""], ["", ""]
+        if self.baseline is not None:
+            unit, comparison = "×", [f"{_rounded(self.baseline)} {self.unit}", f"{_rounded(self.score)} ×"]
+        for sign, bound in (("≤", self.at_most), ("≥", self.at_least)):
+            if bound is not None:
+                judgement = [f"{sign} {bound:g} {unit}", "holds" if self.holds else "MISSED"]
+        return [self.name, f"{_rounded(self.value)} {self.unit}", *comparison, *judgement]
 
 
 def _rounded(number: float) -> str:

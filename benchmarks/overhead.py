@@ -2,7 +2,9 @@
 
 import subprocess
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
+from pathlib import Path
 
 import contractbench
 from benchmarks.figure import Bench, Figure
@@ -36,19 +38,23 @@ def floor(bench: Bench) -> Iterator[Figure]:
 
 def inspect(bench: Bench) -> Iterator[Figure]:
     """The same episode, against one more sample in Inspect AI's unisolated sandbox."""
-    from benchmarks.inspect_baseline import evaluate
+    from benchmarks.inspect_baseline import with_mock_model, without_model
 
     more, episode = bench.size(33, 2), _episodes(bench)
-    evaluate(1, COMMANDS, bench.scratch)
 
-    def one_more_sample() -> float:
-        few, many = (seconds(evaluate, samples, COMMANDS, bench.scratch) for samples in (1, 1 + more))
-        return (many - few) / more
+    def one_more_sample(evaluate: Callable[[int, list[str], Path], None]) -> Callable[[], float]:
+        evaluate(1, COMMANDS, bench.scratch)
+        timed = partial(seconds, lambda samples: evaluate(samples, COMMANDS, bench.scratch))
+        return lambda: (timed(1 + more) - timed(1)) / more
 
-    ours, theirs = interleaved(
-        bench.size(5), lambda: sum(episode() for _ in range(more)) / more, one_more_sample
+    ours, usual, least = interleaved(
+        bench.size(3),
+        lambda: sum(episode() for _ in range(more)) / more,
+        one_more_sample(with_mock_model),
+        one_more_sample(without_model),
     )
-    yield Figure("Five commands, against Inspect AI", "ms", ours * 1000, theirs * 1000, at_most=0.5)
+    yield Figure("Five commands, against Inspect AI", "ms", ours * 1000, usual * 1000, at_most=0.5)
+    yield Figure("The same, with no mock model in Inspect AI", "ms", ours * 1000, least * 1000)
 
 
 def _episodes(bench: Bench) -> Callable[[], float]:

@@ -12,7 +12,7 @@ from benchmarks.figure import Figure
 def test_each_measure_reaches_a_verdict_and_a_small_run_keeps_no_baseline(name, capsys):
     kept = WALL_CLOCK.read_bytes()
     assert main([name, "--small", "--wall"]) == 0
-    assert capsys.readouterr().out.split()[-1] in ("holds", "MISSED")
+    assert {"holds", "MISSED"} & set(capsys.readouterr().out.split())
     assert WALL_CLOCK.read_bytes() == kept
 
 
