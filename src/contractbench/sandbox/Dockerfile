@@ -1,5 +1,5 @@
 # The image of the container sandbox. ContractBench builds it on first use.
-ARG BASE=docker.io/library/debian:stable-slim
+ARG BASE=debian:stable-slim
 FROM ${BASE}
 
 # A base that has every package needs no network.

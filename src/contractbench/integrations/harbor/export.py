@@ -26,7 +26,7 @@ from contractbench.packs import TaskInfo
 from contractbench.packs.templates import CANARY
 from contractbench.runs.plan import changed_dials
 
-BASE_IMAGE = "docker.io/library/python:3.12-bookworm"
+BASE_IMAGE = "python:3.12-bookworm"
 
 # By path in a task's folder.
 _TEMPLATES = {
