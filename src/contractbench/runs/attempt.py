@@ -4,7 +4,7 @@ import asyncio
 import time
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 from contractbench.agents import redact
 from contractbench.agents.interface import Agent
@@ -50,12 +50,16 @@ class Halt:
 
 
 async def play_attempt(
-    attempt: Attempt, agent: Agent, trace: Trace | None = None, halt: Halt | None = None
+    attempt: Attempt,
+    agent: Agent,
+    trace: Trace | None = None,
+    halt: Halt | None = None,
+    gate: asyncio.Semaphore | None = None,
 ) -> StoredEpisode:
     """Play an episode to its verdict. A fault of ours or the provider's gives an episode with status `error`.
 
-    Pass a `trace` to watch its cost as it runs. Raises UsageError if no episode could be scored (a bad
-    key), and Abandoned if `halt` was called in time.
+    Pass a `trace` to watch its cost as it runs, and a `gate` to hold while the episode opens. Raises
+    UsageError if no episode could be scored (a bad key), and Abandoned if `halt` was called in time.
     """
     trace = Trace() if trace is None else trace
     started = time.perf_counter()
@@ -63,7 +67,10 @@ async def play_attempt(
     result: Result | None = None
     error = ""
     try:
-        async with open_configured(attempt.task, attempt.seed, attempt.configuration) as episode:
+        async with AsyncExitStack() as stack:
+            async with gate or nullcontext():
+                opening = open_configured(attempt.task, attempt.seed, attempt.configuration)
+                episode = await stack.enter_async_context(opening)
             if label := attempt.feedback:
                 episode.instruction += (
                     f"\nYour previous attempt at this task failed with {label}: {label.meaning}\n"

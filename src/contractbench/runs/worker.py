@@ -1,5 +1,6 @@
 """What the scheduler needs from whoever plays its jobs, and the worker that plays them in this process."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -17,6 +18,10 @@ from contractbench.runs.attempt import Abandoned, Halt, play_attempt
 from contractbench.runs.plan import Job
 from contractbench.runs.spending import Spending
 from contractbench.runs.store import public_files
+
+# Episodes that open all together stay in step, so each waits for the commands of all the others at every
+# turn. Opening a few at a time spreads them out, and one's commands run while the others wait for the model.
+_OPENING_AT_ONCE = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +63,13 @@ class Player:
         self._agents: dict[tuple[str, AgentOptions], Agent] = {}
         self._traces: dict[int, Trace] = {}
         self._halt = Halt()
+        self._gate = asyncio.Semaphore(_OPENING_AT_ONCE)
 
     async def play(self, ticket: int, job: Job) -> Outcome:
         trace = self._traces[ticket] = Trace()
         try:
             agent = self._agent(job)
-            episode = await play_attempt(self._attempt(job, agent), agent, trace, self._halt)
+            episode = await play_attempt(self._attempt(job, agent), agent, trace, self._halt, self._gate)
         except UsageError as error:
             return Outcome(Spending.of(trace), refusal=redact(str(error)))
         except Abandoned:
