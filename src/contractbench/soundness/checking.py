@@ -14,6 +14,7 @@ from contractbench.episode.opening import open_episode_async
 from contractbench.episode.result import Result
 from contractbench.errors import HarnessError, UsageError, describe_crash
 from contractbench.packs import Mistake, TaskInfo
+from contractbench.runs.processes import cores
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.offline import Reference, examine
 
@@ -33,11 +34,10 @@ async def check_tasks(
         raise UsageError(
             f"--seeds must be at least {FEWEST_SEEDS}, since seeds are compared with each other."
         )
-    cores = os.cpu_count() or 1
-    slots = asyncio.Semaphore(cores + 1)
+    slots = asyncio.Semaphore(cores() + 1)
     # Spawned, not forked: a task whose answers hang on the order of a set must differ there.
     with ProcessPoolExecutor(
-        count := min(cores, len(tasks)), multiprocessing.get_context("spawn")
+        count := min(cores(), len(tasks)), multiprocessing.get_context("spawn")
     ) as workers:
         # All start now: a pool waits for ever for a worker that it starts just as another one dies.
         for _ in range(count):
