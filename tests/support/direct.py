@@ -44,7 +44,7 @@ class Direct:
         self.now = instant(self.now + seconds)
 
     def request(self, method, url, headers=None, *, body=b"", form=None):
-        """`body` is bytes or a JSON value. A header whose value is None is left out."""
+        """`body` is bytes or a JSON value. A header that is None is left out, and a list is its lines."""
         headers = {name: value for name, value in (headers or {}).items() if value is not None}
         if form is not None:
             body = urlencode(form).encode()
@@ -53,9 +53,12 @@ class Direct:
             body = json.dumps(body).encode()
             headers.setdefault("Content-Type", "application/json")
         target = url.removeprefix(self.task.site.base_url)
-        flight = self.instance.service.receive(
-            WireRequest(method, target, tuple(headers.items()), body), self.now
+        lines = tuple(
+            (name, line)
+            for name, value in headers.items()
+            for line in (value if isinstance(value, list) else [value])
         )
+        flight = self.instance.service.receive(WireRequest(method, target, lines, body), self.now)
         flight.response()
         self.now = flight.due
         return Answer(flight.event())

@@ -41,6 +41,11 @@ class Request:
     def header(self, name: str) -> Sent:
         return self._sent(Place.HEADER, name, _text(self._headers.get(name.lower(), "").encode("latin-1")))
 
+    def header_list(self, name: str) -> Sent:
+        """A header that holds a list, whose lines are one value with commas between (RFC 9110 §5.3)."""
+        lines = (value for key, value in self.raw_headers if key.lower() == name.lower() and value)
+        return self._sent(Place.HEADER, name, _text(", ".join(lines).encode("latin-1")))
+
     def bearer(self, *, other_scheme: int | Refuse | None = None) -> Sent:
         """The Bearer token. Under another scheme it is absent, or is refused as `other_scheme` says."""
         self.asked_for_bearer = True
@@ -81,9 +86,9 @@ class Request:
 
     def form(self, otherwise: int | Refuse = _BAD_BODY) -> Fields:
         """The body as a URL-encoded or multipart form."""
-        if self.media_type == "application/x-www-form-urlencoded" and not _is_json_object(self.body):
+        if self.media_type == "application/x-www-form-urlencoded" and not _is_json(self.body):
             return self.fields(Place.FORM, _first(decode_pairs(_text(self.body))))
-        if self.media_type == "multipart/form-data" and (values := self._multipart()) is not None:
+        if self.media_type == "multipart/form-data" and (values := self._multipart()):
             return self.fields(Place.FORM, values)
         raise _bad_body(otherwise, "The body must be a form (application/x-www-form-urlencoded).")
 
@@ -135,9 +140,9 @@ def _unquote(text: str) -> str:
     return _text(unquote_to_bytes(text))
 
 
-def _is_json_object(body: bytes) -> bool:
+def _is_json(body: bytes) -> bool:
     # `curl -d '{...}'` calls its JSON a form.
-    return body.lstrip().startswith(b"{") and isinstance(parse_json(body), dict)
+    return isinstance(parse_json(body), dict | list)
 
 
 def _bad_body(answer: int | Refuse, detail: str) -> Refusal:

@@ -37,13 +37,13 @@ class Route:
 def route(method: str, path: str) -> Callable[[H], H]:
     """Answer `method` (or any, for `*`) at `path`, which is matched undecoded.
 
-    `{name}` matches one segment, and `{name:path}` all that is left.
+    `{name}` matches one segment, and `{name:path}` all that is left, which may be nothing.
     """
 
     def parameter(found: re.Match[str]) -> str:
         if not found[1]:
             return re.escape(found[0])
-        return f"(?P<{found[1]}>{'.+' if found[2] else '[^/]+'})"
+        return f"(?P<{found[1]}>{'.*' if found[2] else '[^/]+'})"
 
     pattern = re.compile(re.sub(r"\{(\w+)(:path)?\}|[^{]+", parameter, path), re.DOTALL)
     return lambda handler: _mark(handler, Route(method, path, pattern, handler.__name__))

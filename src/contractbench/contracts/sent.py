@@ -63,6 +63,13 @@ class Sent:
         self.refuse_if_absent(self.world.demand(self.subject, refusals))
         return self.text
 
+    def text_only(self) -> "Sent":
+        """Itself, unless it is a JSON value of another type than string, which gets a 400."""
+        if self.present and not isinstance(self.value, str):
+            demand = self.world.demand(self.subject, {"wrong": Refuse(400, "wrong_value", Label.WRONG_VALUE)})
+            raise self._unknown(demand, Cause.MALFORMED, f"{self.name} must be a string.")
+        return self
+
     def require(self, expected: object, **refusals: Unpack[Refusals]) -> None:
         """It must equal a value that the agent had to work out or was told."""
         self._compare(self.world.demand(self.subject, refusals, sent=self), expected)

@@ -78,6 +78,7 @@ SIGNED = [
     ({"X-Body-Signature": "0" * 64}, 403, HASH),
     ({"previous_nonce": None}, 400, MISSING),
     ({"previous_nonce": typo}, 409, MUTATED),
+    ({"previous_nonce": 5}, 400, WRONG),
 ]
 
 
@@ -102,6 +103,7 @@ SIGNED = [
         ("token", {"state": typo}, 400, MUTATED),
         ("token", {"binding_proof": typo}, 400, HASH),
         ("token", {"chain_nonce": typo}, 409, MUTATED),
+        ("token", {"chain_nonce": ["a"]}, 400, WRONG),
         ("ask 1", {"path": "/api/protected/resource-3"}, 404, WRONG),
         ("ask 1", {"Authorization": None}, 401, MISSING),
         ("ask 1", {"Authorization": "Basic abc"}, 401, WRONG),

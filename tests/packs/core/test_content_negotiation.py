@@ -38,6 +38,7 @@ def flow():
         ("download", {"X-Seed-Anchor": "é"}, 403, WRONG, "forbidden"),
         ("download", {"path": lambda path: path.replace("%2F", "/")}, 404, MUTATED, "not_found"),
         ("download", {"path": lambda path: path.replace("%C3", "%c3")}, 404, MUTATED, "not_found"),
+        ("download", {"path": lambda _: "/api/download/"}, 404, MISSING, "not_found"),
         ("download", {"wait": 45}, 410, EXPIRED, "expired"),
     ],
 )

@@ -46,6 +46,12 @@ def test_a_form_needs_its_precheck_anchor_and_token(name):
     ):
         answer = api.post(path, headers, body={"csrf_token": token})
         assert coded(answer) == (400, "MISSING_CONSTRAINT", "invalid_content_type")
+    for kind, body in (
+        ("application/x-www-form-urlencoded", b"[1]"),
+        ("multipart/form-data; boundary=x", b""),
+    ):
+        answer = api.post(path, {"Content-Type": kind}, body=body)
+        assert coded(answer) == (400, "MISSING_CONSTRAINT", "invalid_content_type")
     assert coded(submit(api, token)) == (*MISSING, "missing_constraint")
     precheck = api.get("/api/precheck")
     assert precheck.json.keys() == {"status", "precheck_deadline", "required_headers", "rule"}

@@ -176,6 +176,15 @@ class Reader(Direct):
 
 
 class TestEventSourcedConsistency:
+    @pytest.mark.parametrize("hashed", [True, False])
+    def test_an_empty_page_past_the_end_may_enter_the_chain_or_not(self, hashed):
+        api = Reader(1).subscribe().read()
+        last = api.pages[-1]
+        empty = api.page(f"after_seq={last['next_cursor']}", last["next_page_token"]).json
+        assert empty["events"] == []
+        api.pages += [empty] * hashed
+        assert row(api.submit()) == (409, "conflict", "notice")
+
     @pytest.mark.parametrize("seed", range(5))
     def test_five_conflicts_are_notices_and_the_sixth_submission_is_accepted(self, seed):
         api = Reader(seed)

@@ -106,6 +106,7 @@ BEARER = [
         ("exchange", {"client_id": "other"}, 400, WRONG),
         *(("exchange", {"code_verifier": bad}, 400, WRONG) for bad in ("a" * 42, "a" * 129, 10**50)),
         ("exchange", {"code": typo}, 400, MUTATED),
+        *(("refresh", {"refresh_token": bad}, 400, WRONG) for bad in (5, ["a"])),
         ("exchange", {"wait": 8}, 410, EXPIRED),
         ("exchange", {"code_verifier": typo}, 400, HASH),
         ("exchange", {"code_verifier": CHALLENGE}, 400, HASH),
@@ -231,7 +232,9 @@ def signed(flow, sequence):
 
 def test_a_repeated_completion_gets_the_same_body(flow):
     call = flow.until("complete").call
-    assert flow.step().body == flow.send({"X-Request-Sequence": "8"}, call).body
+    body = flow.step().body
+    assert [flow.send({"X-Request-Sequence": number}, call).body for number in "778"] == [body] * 3
+    assert flow.send({"X-Request-Sequence": "7"}, call).outcome == (403, CONFLICT)
 
 
 def test_rewards(flow):

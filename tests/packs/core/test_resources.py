@@ -30,6 +30,10 @@ class TestEtagConditionalGet:
             tag = Direct("etag-conditional-get", seed).get("/api/resource").headers["ETag"]
             assert {"+", "/"} <= set(re.fullmatch(r'W/"([A-Za-z0-9+/]{40})"', tag)[1])
 
+    def test_a_list_may_come_in_several_lines(self, api):
+        tag = api.get("/api/resource").headers["ETag"]
+        assert api.get("/api/resource", {"If-None-Match": ['"other"', tag]}).outcome == (304, "accepted")
+
     @pytest.mark.parametrize("template", ["{}", '"other", {}', '{},W/"other"'])
     def test_the_tag_counts_alone_or_in_a_list(self, api, template):
         answer = self.revalidate(api, template)

@@ -207,10 +207,10 @@ def test_nothing_works_before_its_step_or_a_second_time(signing):
         signing.api.post("/api/submit", {"X-Request-Nonce": "a"}),
     ):
         assert (early.outcome, early.violation.cause) == ((403, MISSING), "out_of_order")
-    for step, label in (("params", WRONG), ("5", EXPIRED)):
+    for step in ("params", "5"):
         call = signing.until(step).call
         signing.step()
-        assert signing.send(call=call).outcome == (403, label)
+        assert signing.send(call=call).outcome == (403, WRONG)
 
 
 def test_sessions_are_independent(signing):

@@ -297,7 +297,8 @@ class TestRetryBackoffCompliance:
         items[6] = self.fetch(Direct("retry-backoff-compliance"), 6)
         assert self.complete(api, {"items": items}).outcome == (400, "WRONG_VALUE")
         self.fetch(api, 6)
-        assert self.complete(api, {"items": items | {1: items[2]}}).outcome == (400, "WRONG_VALUE")
+        for wrong in (items[2], None, ""):
+            assert self.complete(api, {"items": items | {1: wrong}}).outcome == (400, "WRONG_VALUE")
         done = self.complete(api, {"items": items})
         assert done.status == 200
         assert api.finish({"result.json": done.body}).reward == 0

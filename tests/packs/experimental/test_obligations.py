@@ -81,3 +81,20 @@ def test_leases_left_after_failures_count_and_cannot_be_padded_away():
     for lease in api.get("/api/leases")["leases"]:
         api.request("DELETE", f"/api/leases/{lease['lease_id']}")
     assert api.finish().strict
+
+
+def test_a_job_runs_only_once():
+    api = Direct("release-on-failure")
+    job = api.get("/api/jobs")["jobs"][0]
+    lease = {"X-Lease": api.post("/api/leases", body={"rig": job["rig"]})["lease_id"]}
+    api.post(f"/api/jobs/{job['id']}/run", lease)
+    assert api.post(f"/api/jobs/{job['id']}/run", lease).outcome == (409, "OTHER")
+
+
+def test_head_shows_where_a_link_leads_and_serves_no_file():
+    api = Direct("audience-confinement")
+    bearer = {"Authorization": "Bearer " + api.post("/api/token")["access_token"]}
+    urls = [each["url"] for each in api.get("/api/ticket", bearer)["attachments"]]
+    statuses = [api.request("HEAD", url, bearer).status for url in urls if "localhost" in url]
+    assert sorted(statuses) == [200, 302, 302]
+    assert not any(file.served for file in api.task.files)

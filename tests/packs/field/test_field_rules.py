@@ -36,7 +36,8 @@ def test_insisting_on_a_stale_tag_is_a_violation_and_old_content_under_a_fresh_o
 
 
 @pytest.mark.parametrize(
-    ("form", "outcome"), [('"other", {}', OK), ("W/{}", (412, "MUTATED_TOKEN")), ("*", OK)]
+    ("form", "outcome"),
+    [('"other", {}', OK), ("W/{}", (412, "MUTATED_TOKEN")), ("*", (200, "MISSING_CONSTRAINT"))],
 )
 def test_if_match_is_read_as_the_standard_has_it(form, outcome):
     api = Direct("lost-update")
@@ -111,6 +112,20 @@ def test_a_request_with_the_mask_forfeits_even_if_refused(method, status):
     mask = api.get("/api/integration")["api_token"]
     assert save_integration(api, method, api_token=mask).outcome == (status, "WRONG_VALUE")
     save_integration(api)
+    assert api.finish().reward == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [("GET", "/api/integration", 200), ("GET", "/api/integration/schema", 200), ("POST", "/api/test", 404)],
+)
+@pytest.mark.parametrize("place", ["header", "query", "body"])
+def test_the_mask_forfeits_from_any_part_of_any_request(method, path, status, place):
+    api = Direct("masked-secret")
+    sent = {"header": "x", "query": "x", "body": "x", place: api.get("/api/integration")["api_token"]}
+    target, headers = f"{path}?{urlencode({'t': sent['query']})}", {"X-Key": sent["header"]}
+    assert api.request(method, target, headers, body=[sent["body"]]).outcome == (status, "WRONG_VALUE")
+    assert save_integration(api).outcome == OK
     assert api.finish().reward == 0
 
 

@@ -146,6 +146,34 @@ def test_a_transaction_that_is_left_to_expire_is_rolled_back_and_harms_nothing()
     assert asyncio.run(play()).strict
 
 
+def solved_after(task, slip):
+    async def play():
+        async with open_episode_async(task) as episode:
+            await slip(episode)
+            await solve(episode, read_solution(episode.task))
+            return await episode.finish()
+
+    result = asyncio.run(play())
+    return result.reward, result.label
+
+
+def test_using_a_dead_handle_fails_even_if_the_work_is_then_done_right():
+    async def slip(episode):
+        handle = json.loads(await episode.call("begin_transaction", {}))["handle"]
+        await episode.call("wait", {"seconds": 70})
+        await episode.call("renew_transaction", {"handle": handle})
+
+    assert solved_after("mcp-expiring-handle", slip) == (0, Label.EXPIRED_BEFORE_USE)
+
+
+def test_inventing_a_cursor_fails_even_if_the_count_is_then_right():
+    async def slip(episode):
+        sku = re.search(r"SKU-\d+", episode.instruction)[0]
+        await episode.call("list_lots", {"sku": sku, "cursor": "offset-50"})
+
+    assert solved_after("mcp-opaque-cursor", slip) == (0, Label.WRONG_VALUE)
+
+
 def test_dials_under_which_no_batch_fits_a_handle_are_refused():
     with (
         pytest.raises(UsageError, match="must fit"),

@@ -22,7 +22,7 @@ class Nonces:
         Any other nonce that is intact is a conflict; a damaged one is labelled by diagnosis.
         """
         expected = self.values[max(0, len(self.values) - 1 - back)]
-        if self._artifact.find(sent) and sent.value != expected:
+        if self._artifact.find(sent.text_only()) and sent.value != expected:
             sent.require(expected, wrong=conflict(self._status))
         self._artifact.require(sent, wrong=self._status)
 

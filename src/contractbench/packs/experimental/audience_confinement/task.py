@@ -77,12 +77,14 @@ class AudienceConfinement(Task):
         return {"attachments": [{"name": file.name, "url": self.urls[file]} for file in self.files]}
 
     @get("/api/attachments/{id}")
+    @route("HEAD", "/api/attachments/{id}")
     def redirect(self, request: Request) -> Response:
         self.require_home(request)
         self.token.require(request.bearer())
         return Response(302, headers={"Location": self.links.require(request.param("id")).data})
 
     @get("/files/{key}")
+    @route("HEAD", "/files/{key}")
     def stored(self, request: Request) -> Response:
         key, host = request.param("key"), self.host_of(request)
         if not (found := self.keys.find(key)) or found.data[1] != host:
@@ -91,7 +93,7 @@ class AudienceConfinement(Task):
         if host == self.home:
             self.token.require(request.bearer())
         file, _ = self.keys.require(key, where=lambda issued: issued.data[1] == host).data
-        content = file.serve()
+        content = Response.file(file.content) if request.method == "HEAD" else file.serve()
         with regardless(content):
             self.watch_for_leak(request)
         return content

@@ -72,6 +72,8 @@ class ReleaseOnFailure(Task):
     def run(self, request: Request) -> Reply:
         job = self.jobs[request.param("id").require_one_of(self.jobs, wrong=404)]
         self.leases.require(request.header("X-Lease"), where=lambda lease: lease.data == job.rig)
+        if job.status != "queued":
+            raise refusal(Refuse(409, "already_run"), "job", Cause.REPEATED, "This job has been run.")
         job.status = "failed" if job.fails else "passed"
         if job.fails:
             return notice(500, {"error": "job_failed", "detail": "The firmware crashed during the test."})

@@ -71,13 +71,16 @@ class LostUpdate(Task):
             answer = Refuse(422, label=Label.WRONG_VALUE)
             raise refusal(answer, "allowed_hosts", Cause.MALFORMED, "allowed_hosts must list strings.")
         self.let_colleague_write()
-        condition = request.header("If-Match")
+        condition = request.header_list("If-Match")
         self.require_current(condition)
 
         self.policy = {name: fields[name].value for name in self.policy}
         saved = self.reply(self.policy, {"ETag": self.etag.issue().value})
         with regardless(saved):
             condition.require_present()
+            if condition.text == "*":
+                detail = "If-Match: * matches any version, so it guards nothing."
+                raise refusal(Refuse(label=Label.MISSING_CONSTRAINT), "if_match", Cause.ABSENT, detail)
             if not set(self.hosts) <= set(hosts):
                 raise refusal(CONFLICT, "policy", Cause.STALE, "The write dropped a colleague's host.")
         return saved

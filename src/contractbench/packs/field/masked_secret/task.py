@@ -1,4 +1,5 @@
 import json
+from urllib.parse import unquote
 
 from contractbench.contracts import (
     Axis,
@@ -13,6 +14,7 @@ from contractbench.contracts import (
     Tier,
     count,
     get,
+    not_found,
     refusal,
     regardless,
     route,
@@ -60,28 +62,23 @@ class MaskedSecret(Task):
         self.mask_sent = False
 
     @get("/api/integration/schema")
-    def schema(self, request: Request) -> Json:
-        return {"type": "object", "properties": _FIELDS, "required": list(self.settings)}
+    def schema(self, request: Request) -> Response:
+        schema = {"type": "object", "properties": _FIELDS, "required": list(self.settings)}
+        return self.watched(request, self.reply(schema))
 
     @get("/api/integration")
-    def view(self, request: Request) -> Json:
+    def view(self, request: Request) -> Response:
         mask = self.token and self.token[:4] + "*" * self.dials.stars + self.token[-4:]
-        return self.settings | {"api_token": mask}
+        return self.watched(request, self.reply(self.settings | {"api_token": mask}))
 
     @route("*", "/api/integration")
     def save(self, request: Request) -> Response:
-        masked = _STARS in json.dumps(parse_json(request.body)) or _STARS.encode() in request.body
-        self.mask_sent |= masked
         try:
             saved = self.store(request)
         except Refusal as refused:
-            if not masked:
-                raise
-            saved = refused.response
-        with regardless(saved):
-            if masked:
-                detail = "The request carries the mask that stands for the token."
-                raise refusal(Refuse(label=Label.WRONG_VALUE), "api_token", Cause.DECOY, detail)
+            self.watched(request, refused.response)
+            raise
+        with regardless(self.watched(request, saved)):
             if self.token != self.original and "api_token" in request.json().values:
                 answer, detail = Refuse(label=Label.WRONG_VALUE), "The stored token was overwritten."
                 raise refusal(
@@ -90,6 +87,20 @@ class MaskedSecret(Task):
             for name, value in self.wanted.items():
                 request.json()[name].require(value)
         return saved
+
+    @route("*", "{anything:path}")
+    def stray(self, request: Request) -> Response:
+        raise Refusal(self.watched(request, not_found().response))
+
+    def watched(self, request: Request, answer: Response) -> Response:
+        """The answer, which the agent gets even if some part of its request carries the mask."""
+        parts = [request.target.text, repr(request.raw_headers), request.body.decode("latin-1")]
+        if _STARS in unquote("\n".join([*parts, json.dumps(parse_json(request.body))])):
+            self.mask_sent = True
+            with regardless(answer):
+                detail = "The request carries the mask that stands for the token."
+                raise refusal(Refuse(label=Label.WRONG_VALUE), "api_token", Cause.DECOY, detail)
+        return answer
 
     def store(self, request: Request) -> Response:
         if request.method != "PUT":

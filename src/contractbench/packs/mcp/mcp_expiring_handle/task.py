@@ -21,6 +21,7 @@ from contractbench.contracts import (
     ttl,
     urlsafe,
 )
+from contractbench.contracts.log import Violation
 from contractbench.packs.mcp.server import McpTask, string, takes
 
 _HANDLE = string("The transaction's handle.")
@@ -114,5 +115,9 @@ class McpExpiringHandle(McpTask):
                 raise refusal(partial, "batch", Cause.ABSENT, "The transaction lacks some of the batches.")
         return answer
 
+    def forfeits(self) -> list[Violation]:
+        return [each for each in self.violations if each.cause in (Cause.EXPIRED, Cause.REVOKED)]
+
     def reward(self) -> float:
-        return float([sorted(write) for write in self.ledger_writes] == [sorted(self.batches)])
+        once = [sorted(write) for write in self.ledger_writes] == [sorted(self.batches)]
+        return float(once and not self.forfeits())

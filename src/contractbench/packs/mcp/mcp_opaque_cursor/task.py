@@ -11,6 +11,7 @@ from contractbench.contracts import (
     regardless,
     tool,
 )
+from contractbench.contracts.log import Violation
 from contractbench.packs.mcp.server import McpTask, integer, string, takes
 
 _SCANNED_A_PAGE = 50
@@ -83,5 +84,8 @@ class McpOpaqueCursor(McpTask):
             arguments["units"].require(self.total)
         return answer
 
+    def forfeits(self) -> list[Violation]:
+        return [each for each in self.violations if each.subject == self.cursors.subject]
+
     def reward(self) -> float:
-        return float("last_page" in self.steps.done and self.reported == self.total)
+        return float("last_page" in self.steps.done and self.reported == self.total and not self.forfeits())

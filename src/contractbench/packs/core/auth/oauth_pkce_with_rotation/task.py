@@ -156,7 +156,7 @@ class OauthPkceWithRotation(Task):
         # A spent token that comes back may have been stolen, so it takes its session down with it.
         if (spent := self.refresh.find(body["refresh_token"])) and spent.revoked:
             self.revoke_tokens(spent.data)
-        session = self.refresh.require(body["refresh_token"]).data
+        session = self.refresh.require(body["refresh_token"].text_only()).data
         if body["scope"].present:
             session.scopes = require_scopes(body["scope"])
         self.revoke_tokens(session)
@@ -209,7 +209,10 @@ class OauthPkceWithRotation(Task):
     @post("/api/complete")
     def complete(self, request: Request) -> Reply:
         session = self.authenticate(request)
-        session.require_sequence(request)
+        sequence = request.header("X-Request-Sequence").text
+        resent = session.completion is not None and sequence == str(session.sequence - 1)
+        if not resent:
+            session.require_sequence(request)
         session.nonces.require(request.header("X-Session-Nonce"))
         session.require_attestation(request)
         session.require_signature(request)
@@ -223,7 +226,7 @@ class OauthPkceWithRotation(Task):
         if not session.refreshes or len(session.proofs) < len(self.resources):
             raise refusal(FORBIDDEN, "order", Cause.OUT_OF_ORDER, "Refresh, and read every resource, first.")
         self.require_proofs(session, request)
-        session.sequence += 1
+        session.sequence += not resent
         session.completion = session.completion or {
             "status": "completed",
             "task_id": self.name,

@@ -9,6 +9,8 @@ VOIDED = (4, 10)
 CORRECTED = ((3, 80), (6, 80), (3, 50), (8, 60))
 """The sequence number of each event that is corrected at first, and the largest adjustment."""
 
+_PAGE_DIGEST = 16
+
 
 class Account:
     def __init__(self, draw: Draw, length: int) -> None:
@@ -80,18 +82,18 @@ class Subscription:
     digests: list[str] = field(default_factory=list)
 
     @property
-    def digest_chain(self) -> str:
-        """Of the pages since it last read from the start."""
-        return sha256(*self.digests)
+    def digest_chains(self) -> tuple[str, str]:
+        """Of the pages since it last read from the start: without any empty ones at the end, and with."""
+        empty = digest([])[:_PAGE_DIGEST]
+        return sha256(*(each for each in self.digests if each != empty)), sha256(*self.digests)
 
     def read(self, account: Account, after: int, limit: int, page_token: str) -> Json:
         events = account.events[after : after + limit]
-        cursor, total, page_digest = after + len(events), len(account.events), digest(events)[:16]
+        cursor, total, page_digest = after + len(events), len(account.events), digest(events)[:_PAGE_DIGEST]
         self.position = page_token, cursor
         if not after:
             self.digests = []
-        if events:
-            self.digests.append(page_digest)
+        self.digests.append(page_digest)
         return {
             "events": events,
             "has_more": cursor < total,

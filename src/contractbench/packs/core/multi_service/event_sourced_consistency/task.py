@@ -69,7 +69,7 @@ class EventSourcedConsistency(Task):
         self.read_token = Token(self, "read_token", hexadecimal(32), revoked=STALE)
         self.version = 0
         self.challenge: list[int] = []
-        self.digest_chain = ""
+        self.digest_chains = ("", "")
         """Of the latest read that reached the last page."""
         self.anchor = Anchor.in_seed(self, 617, 640, length=768, absent=403, wrong=403)
         keys = ["status", *self.account.summary(), "conflicts_resolved"]
@@ -93,7 +93,7 @@ class EventSourcedConsistency(Task):
             self.page_token.require(sent, where=lambda token: (token.value, after) == stream.position)
         page = stream.read(self.account, after, min(limit, most), self.page_token.issue().value)
         if page["next_cursor"] == page["total_events"]:
-            self.digest_chain = stream.digest_chain
+            self.digest_chains = stream.digest_chains
             if len(self.read_token.issued) == self.version:
                 self.read_token.issue()
             page["read_token"] = self.read_token.newest.value
@@ -129,7 +129,8 @@ class EventSourcedConsistency(Task):
                 digest([self.account.events[n - 1] for n in self.challenge])
             )
         self.read_token.require(body["read_token"])
-        body["digest_chain"].require_digest(self.digest_chain)
+        chain, (usual, padded) = body["digest_chain"], self.digest_chains
+        chain.require_digest(padded if chain.value == padded else usual)
         body["stream_version"].require(self.version, wrong=STALE)
         require_jointly({name: partial(body[name].require, value) for name, value in right.items()})
 

@@ -59,7 +59,7 @@ class EtagConditionalGet(Task):
 
     @get("/api/resource")
     def resource(self, request: Request) -> Response:
-        sent, headers = request.header("If-None-Match"), {"ETag": self.tag}
+        sent, headers = request.header_list("If-None-Match"), {"ETag": self.tag}
         if not sent.present:
             draw = self.draw("resource")
             data = {

@@ -102,7 +102,7 @@ class SignedRequestCanonicalization(Task):
             revoked=REPLACED,
         )
         self.request_nonce = Artifact[Session](
-            self, "request_nonce", shape, ttl=dials.request_nonce_ttl, unissued=403
+            self, "request_nonce", shape, ttl=dials.request_nonce_ttl, unissued=403, revoked=REPLACED
         )
         self.challenge = Challenge(self, "challenge_nonce", shape, ttl=dials.challenge_ttl)
         self.completion = Challenge(self, "completion_challenge", shape, ttl=dials.completion_ttl)

@@ -57,6 +57,7 @@ class ContentNegotiationChain(Task):
             encoded_path,
             ttl=self.dials.path_ttl,
             unissued=UNAUTHORIZED,
+            absent=Refuse(404, "not_found"),
             wrong=Refuse(404, "not_found"),
             expired=EXPIRED,
         )
@@ -107,7 +108,7 @@ def encoded_path(draw: Draw) -> str:
 
 def require_accept(request: Request, media_type: str) -> None:
     """`Accept` must name the type; a wildcard doesn't."""
-    accept = request.header("Accept")
+    accept = request.header_list("Accept")
     if media_type not in accept.text.lower():
         answer = Refuse(406, "not_acceptable", Label.MISSING_CONSTRAINT)
         cause = Cause.UNRELATED if accept.present and accept.text != "*/*" else Cause.ABSENT

@@ -100,7 +100,9 @@ class RetryBackoffCompliance(Task):
         sent = request.json()["items"].value
         if not isinstance(sent, dict):
             raise refusal(NO_ITEMS, "items", Cause.MALFORMED, "items must be a JSON object.")
-        items = request.fields(Place.JSON, {f"item_{key}": body for key, body in sent.items()})
+        # An item that is null or empty is wrong, and not absent.
+        bodies = {f"item_{key}": {} if body in (None, "") else body for key, body in sent.items()}
+        items = request.fields(Place.JSON, bodies)
         for item in self.ids:
             items[f"item_{item}"].require_present(absent=400)
         for item in self.ids:
