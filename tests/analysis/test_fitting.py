@@ -82,6 +82,13 @@ def test_more_runs_of_tasks_that_disagree_do_not_narrow_the_interval():
     assert width(50, by_task=True) > 3 * width(50, by_task=False)
 
 
+@pytest.mark.parametrize("rising", [False, True])
+def test_many_runs_of_three_tasks_that_agree_leave_room_for_a_weaker_fourth(rising):
+    passes = {2**n: 40 * ((n >= 4) == rising) for n in range(8)}
+    most = Curve(trial for task in "abc" for trial in trials(passes, 40, task)).crossing(0.9)
+    assert holds(most, 20 if rising else 6.4) and not holds(most, 100 if rising else 1.3)
+
+
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(
     st.dictionaries(st.integers(0, 50_000), st.integers(0, 4), min_size=2, max_size=6),
@@ -105,3 +112,8 @@ def test_the_interval_covers_pooled_tasks():
 @pytest.mark.parametrize("world", WORLDS)
 def test_the_interval_covers_the_half_way_point_of_every_curve(world):
     assert coverage(WORLDS[world], 10, 300)[0] >= 0.9
+
+
+@pytest.mark.heavy
+def test_the_interval_covers_the_tail_of_a_few_tasks_with_sharp_limits():
+    assert coverage(WORLDS["3 tasks that differ, steps"], 40, 300)[1] >= 0.93

@@ -12,8 +12,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import chdtri, expit, log_expit, logit, stdtrit, xlogy
 
 from contractbench.analysis.statistics import TAIL
-
-Floats = NDArray[np.float64]
+from contractbench.analysis.thresholds import Floats, threshold_loss
 
 _CANDIDATES = 301
 _STEP = 1e5
@@ -80,8 +79,9 @@ class Curve:
     def crossing(self, level: float) -> Crossing:
         """Where the pass rate is `level`.
 
-        The interval spans three: the profile likelihood's, which a step doesn't break; a cluster-robust one,
-        for clusters that disagree; and the gap in which the observed rates cross, for any other shape.
+        The interval spans four: the profile likelihood's, which a step doesn't break; a cluster-robust one,
+        for clusters that disagree; one for clusters that each have a sharp limit, however few they are; and
+        the gap in which the observed rates cross, for any other shape.
         """
         first, last = self._design[[0, -1]] @ self._line - logit(level)
         inside = first * last < 0
@@ -91,6 +91,7 @@ class Curve:
         loss = 2 * (self._peak - self._profile(candidates, level))
         plausible = loss <= chdtri(1, 2 * TAIL) * max(1, self._lack_of_fit())
         plausible |= abs(first + (last - first) * (candidates + 0.5)) <= self._margin_between_clusters(at)
+        plausible |= self._loss_by_thresholds(candidates, level) <= chdtri(1, 2 * TAIL)
         plausible |= self._where_the_rates_cross(candidates, level, inside)
         held = [*candidates[plausible], *([at] if inside else [])]
         lower = upper = None
@@ -126,6 +127,11 @@ class Curve:
         early = _best_slope(_log_log, math.log(-math.log(level)), distances, passes, fails)
         late = _best_slope(_log_log, math.log(-math.log(1 - level)), distances, fails, passes)
         return np.asarray(np.max([logistic, early, late], axis=0))
+
+    def _loss_by_thresholds(self, candidates: Floats, level: float) -> Floats:
+        sign = -1 if self._line[1] > 0 else 1  # A rising curve is a falling one in a mirror.
+        fails = self._cluster_runs - self._cluster_passes
+        return threshold_loss(sign * self._x, self._cluster_passes, fails, sign * candidates, level)
 
     def _where_the_rates_cross(self, candidates: Floats, level: float, inside: bool) -> NDArray[np.bool_]:
         """The candidates between the two values at which the rates, made monotone, straddle `level`.
