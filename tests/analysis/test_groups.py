@@ -2,7 +2,7 @@ import pytest
 
 from contractbench.analysis.groups import boards_of
 from contractbench.analysis.loading import load_results
-from tests.support.results import store_runs
+from tests.support.results import store, store_runs
 
 
 def ranks(path):
@@ -16,6 +16,13 @@ def test_equal_pass_rates_share_a_rank(tmp_path):
     for agent, rewards in {"low": [0, 0], "tied": [1, 0], "top": [1, 1], "tied-higher": [1, 0.5]}.items():
         store_runs(tmp_path, agent, {"a": rewards})
     assert ranks(tmp_path) == [[("top", 1), ("tied-higher", 2), ("tied", 2), ("low", 4)]]
+
+
+def test_keeping_the_best_run_of_each_task_earns_no_rank(tmp_path):
+    for agent, runs in {"picked": (0, 1), "one-whole-run": (1, 1)}.items():
+        for task, run in zip("ab", runs, strict=True):
+            store(tmp_path, agent, task, run, 1)
+    assert ranks(tmp_path) == [[("one-whole-run", 1), ("picked", None)]]
 
 
 @pytest.mark.parametrize(

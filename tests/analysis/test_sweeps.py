@@ -91,6 +91,14 @@ def test_errors_are_no_failures_and_mark_the_curve(tmp_path, report):
     assert (half["position"], half["tried"], half["complete"]) == ("always_above", [1, 2], False)
 
 
+def test_a_sweep_that_was_cut_short_between_runs_marks_the_curve(tmp_path, report):
+    point(tmp_path, "t", [1], {"size": 1})
+    point(tmp_path, "t", [0], {"size": 2})
+    assert halves(report())["t"]["complete"]
+    (next(tmp_path.rglob("run_0")).parent / "unplayed.json").write_text('[["t", 1]]')
+    assert not halves(report())["t"]["complete"]
+
+
 def test_a_choice_is_compared_in_pairs(tmp_path, report):
     point(tmp_path, "t", [1, 1, 1, 1, 1, 1, 0, None], {"url_source": "instruction"})
     point(tmp_path, "t", [0, 0, 0, 0, 0, 0, 0, 1], {}, defaults={"url_source": "response"})

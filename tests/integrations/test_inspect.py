@@ -17,7 +17,7 @@ from contractbench.errors import UsageError
 from contractbench.packs import find_task
 from tests.support.provider import StandIn
 from tests.support.provider_script import DONE, Call, Fault, Reply, bash, replies
-from tests.support.running import TASK, alive, cli, descendants, records, snapshot
+from tests.support.running import TASK, alive, cli, descendants, records, snapshot, start
 
 pytestmark = [pytest.mark.heavy, pytest.mark.needs("bwrap", "cc"), pytest.mark.usefixtures("workplace")]
 
@@ -282,6 +282,21 @@ def test_a_limit_on_real_time_is_an_error_and_leaves_nothing_running():
 
     assert_an_error(log, "Inspect stopped the sample")
     assert not alive(set(descendants(os.getpid())) - before)
+
+
+@pytest.mark.parametrize("log_format", ["eval", "json"])
+def test_a_report_knows_what_an_eval_has_yet_to_play(log_format):
+    reports = []
+
+    def script(_):
+        if records("out"):
+            (group,) = json.loads(start("report", "out", "--format", "json").communicate()[0])["groups"]
+            reports.append(group["not_ranked"])
+        return DONE
+
+    evaluate(script, "@timing", limit=2, max_samples=1, log_format=log_format)
+    assert reports == ["incomplete: 1 of 2 played"]
+    assert not list(Path("out").rglob("unplayed.json"))
 
 
 def test_an_error_stops_no_other_sample_and_a_retry_fills_it_in():

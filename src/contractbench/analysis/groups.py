@@ -38,9 +38,10 @@ class Group:
         tally = self.tally
         runs = sorted(task.episodes for task in tally.tasks.values())
         errors = [f"{tally.scored} of {tally.episodes} scored"] if tally.errors else []
-        uneven = [f"{runs[0]} to {runs[-1]} runs a task"] if runs[0] != runs[-1] and not self.retry else []
+        uneven = [f"{runs[0]} to {runs[-1]} runs a task"] if runs[0] != runs[-1] else []
+        picked = ["the tasks have different runs"] if _has_holes(tally.outcomes) else []
         played = [f"{tally.episodes} of {tally.episodes + self.unplayed} played"] if self.unplayed else []
-        return (*errors, *(played or uneven))
+        return (*errors, *(played or ([] if self.retry else uneven or picked)))
 
     @property
     def title(self) -> str:
@@ -63,6 +64,18 @@ class Group:
         tasks = self.tally.tasks.values()
         of_all = self.tally.passed / (self.tally.episodes + self.unplayed)
         return min(of_all, sum(task.bounds.low for task in tasks) / len(tasks))
+
+
+def _has_holes(outcomes: Iterable[Outcome]) -> bool:
+    """Whether a task lacks a run that another has on the same seed, as when each one's worst was deleted."""
+    slots = defaultdict(set)
+    for each in outcomes:
+        if each.run_seed is not None:
+            slots[each.run_seed].add((each.task, each.run))
+    return any(
+        len(played) < len({task for task, _ in played}) * len({run for _, run in played})
+        for played in slots.values()
+    )
 
 
 def variant_of(configuration: Configuration | None) -> tuple[str, ...]:

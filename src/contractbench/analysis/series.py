@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from contractbench.analysis.fitting import Curve, Trial
@@ -26,6 +26,8 @@ class Series:
     tallies: Mapping[DialValue, Tally]
     """In rising order of value, but `on` before `off`."""
     stretched: bool
+    cut_short: bool
+    """Whether a run at one of the values has episodes yet to play."""
 
     @property
     def numeric(self) -> bool:
@@ -37,15 +39,15 @@ class Series:
 
     @property
     def title(self) -> str:
-        """The agent, marked if episodes errored or a task has more runs at one value than at another."""
+        """The agent, marked if episodes errored or are unplayed, or a task's runs differ between values."""
         tallies = self.tallies.values()
         runs = {(name, task.episodes) for tally in tallies for name, task in tally.tasks.items()}
         whole = len(runs) == len(self.tasks) and not any(tally.errors for tally in tallies)
-        return self.agent if whole else f"{self.agent} {INCOMPLETE}"
+        return self.agent if whole and not self.cut_short else f"{self.agent} {INCOMPLETE}"
 
     def on(self, task: str) -> "Series":
         tallies = {value: tally.tasks[task] for value, tally in self.tallies.items() if task in tally.tasks}
-        return Series(self.agent, self.dial, tallies, self.stretched)
+        return replace(self, tallies=tallies)
 
     @cached_property
     def balanced(self) -> Mapping[DialValue, Tally]:
@@ -101,7 +103,8 @@ def _along(dial: str, groups: Sequence[tuple[Group, Configuration]]) -> Iterator
         rivals = [held[other] for name, other in found if name == agent]
         marks = _marks(held[key], rivals, tallies)
         name = f"{agent} ({', '.join(marks)})" if marks else agent
-        named.append(Series(name, dial, tallies, held[key].stretch))
+        cut_short = any(group.unplayed for group in members[agent, key])
+        named.append(Series(name, dial, tallies, held[key].stretch, cut_short))
     yield from sorted(named, key=lambda series: (len(series.agent), series.agent))
 
 

@@ -106,5 +106,5 @@ def _pooled_and_by_task(board: Board) -> Iterator[tuple[str | None, Series]]:
 
 
 def _incomplete(cells: list[list[str]]) -> list[str]:
-    note = f"{INCOMPLETE} Incomplete: errors are left out, or runs are uneven. Run the same command again."
+    note = f"{INCOMPLETE} Incomplete: episodes errored or are missing. Run the same command again."
     return [note] if any(row[0].endswith(INCOMPLETE) for row in cells) else []

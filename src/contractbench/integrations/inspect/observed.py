@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 from inspect_ai.event import ErrorEvent, ModelEvent, SampleLimitEvent
-from inspect_ai.log import EvalError, transcript
+from inspect_ai.log import EvalError, read_eval_log_async, transcript
 from inspect_ai.log._samples import ActiveSample, sample_active
 from inspect_ai.model import ChatMessage, get_model
 from inspect_ai.model._generate_config import active_generate_config
@@ -16,6 +16,7 @@ from pydantic import JsonValue
 
 from contractbench.agents.reply import Call
 from contractbench.episode.configuration import Conduct, ToolFormat
+from contractbench.episode.ledgers import Slot
 from contractbench.episode.result import StopReason
 from contractbench.episode.trace import Message, Tokens, Trace
 from contractbench.errors import HarnessError
@@ -52,6 +53,14 @@ def conduct(standard_solver: str) -> Conduct:
 def eval_name() -> str:
     """The name of the log without its time, which leaves what an eval shares with its retries."""
     return PurePosixPath(_sample().log_location).stem.split("_", 1)[-1]
+
+
+async def planned() -> list[Slot]:
+    """The task and run of every sample of the eval, which only its log tells."""
+    spec = (await read_eval_log_async(_sample().log_location, header_only=True)).eval
+    return [
+        (str(task), run) for task in spec.dataset.sample_ids or () for run in range(spec.config.epochs or 1)
+    ]
 
 
 def error() -> EvalError | None:

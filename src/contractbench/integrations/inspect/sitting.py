@@ -5,13 +5,14 @@ Inspect opens, works on and scores a sample in separate callbacks, and may cance
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from inspect_ai.solver import TaskState
 
+from contractbench.episode.ledgers import Slot
 from contractbench.episode.playing import AsyncEpisode
 from contractbench.episode.record import Record
 from contractbench.episode.result import StopReason
@@ -33,11 +34,11 @@ class Sitting:
     trusted = False
     episode: AsyncEpisode
 
-    def __init__(self, attempt: Attempt, outdir: Path) -> None:
+    def __init__(self, attempt: Attempt, outdir: Path, planned: Collection[Slot]) -> None:
         self.name, self.conduct = attempt.agent, attempt.configuration.conduct
         self.fault: HarnessError | None = None
         """Kept here because an agent may swallow the exception, and must not be scored after it."""
-        self._attempt = attempt
+        self._attempt, self._planned = attempt, planned
         self._store = Store(outdir.absolute(), attempt.agent, attempt.configuration, attempt.run_seed)
         self._trace = Trace()
         self._calls: set[asyncio.Future[str]] = set()
@@ -111,7 +112,8 @@ class Sitting:
         stored = await play_attempt(self._attempt, self, self._trace)
         with self._store.writing(_SECONDS_FOR_ANOTHER_WRITER):
             self._store.check()
-            return stored.record, self._store.add(stored)
+            with self._store.expecting({task for task, _ in self._planned}, self._planned):
+                return stored.record, self._store.add(stored)
 
     def _note_fault(self, call: asyncio.Future[str]) -> None:
         self._calls.discard(call)

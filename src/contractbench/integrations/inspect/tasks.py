@@ -1,7 +1,7 @@
 """`contractbench/core`: a sample is a task, and an epoch is a run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from contractbench.agents import AgentOptions
 from contractbench.contracts.clock import ClockKind
 from contractbench.contracts.seeds import SEED_LIMIT, episode_seed
 from contractbench.episode.configuration import Conduct, Configuration, DialValue
+from contractbench.episode.ledgers import Slot
 from contractbench.episode.record import Record
 from contractbench.episode.stored import Attempt
 from contractbench.errors import HarnessError, UsageError, unknown
@@ -92,6 +93,8 @@ class _Run:
     configuration: Configuration
     outdir: str | None
     name: str | None
+    _planned: dict[str, list[Slot]] = field(default_factory=dict)
+    """By eval, since several may share a task."""
 
     async def open_episode(self, state: TaskState) -> None:
         info, run_id = self.tasks[str(state.sample_id)], state.epoch - 1
@@ -103,8 +106,10 @@ class _Run:
             self.seed,
             run_id,
         )
-        folder = Path(str(self.outdir)) if self.outdir else DEFAULT_PARENT / observed.eval_name()
-        await Sitting(attempt, folder).open(state)
+        if (name := observed.eval_name()) not in self._planned:
+            self._planned[name] = await observed.planned()
+        folder = Path(str(self.outdir)) if self.outdir else DEFAULT_PARENT / name
+        await Sitting(attempt, folder, self._planned[name]).open(state)
         await brief(state)
 
 
