@@ -8,6 +8,7 @@ from contractbench import UsageError, list_tasks
 from contractbench.cli import main
 from contractbench.packs import load_pack, pack_names
 from tests.support.packs import MANIFEST, write_task
+from tests.support.running import cli, records
 
 
 @pytest.fixture
@@ -95,3 +96,20 @@ def test_new_overwrites_nothing_and_takes_no_unusable_name(tmp_path, name):
     (tmp_path / "taken" / "notes").write_text("mine")
     assert main(["new", str(tmp_path / name)]) == 2
     assert [each.name for each in tmp_path.rglob("*")] == ["taken", "notes"]
+
+
+def test_an_output_in_a_subfolder_is_stored_bundled_and_verified(tmp_path):
+    saving = 'import os; os.mkdir(api.find("`(.+)/file_0.txt`"))\napi.save('
+    edits = ("File(self)", 'File(self, "pages/file_0.txt")'), ("api.save(", saving)
+    pack, out, bundle = write_task(tmp_path / "pack", "ticket", *edits), tmp_path / "out", tmp_path / "b.zip"
+    assert cli("run", "--agent", "oracle", "--pack", pack, "--outdir", out).code == 0
+    assert [record["reward"] for record in records(out).values()] == [1]
+    assert cli("bundle", out, "-o", bundle, "--pack", pack).code == 0
+    assert "Verified: 1." in cli("verify", bundle, "--pack", pack).out
+
+
+@pytest.mark.parametrize("name", ["../x", "/x", "", "a//b"])
+def test_an_output_outside_the_folder_is_refused(tmp_path, name):
+    pack = write_task(tmp_path, "ticket", ("File(self)", f"File(self, {name!r})"))
+    checked = cli("check", "--pack", pack)
+    assert (checked.code, "inside the output folder" in checked.out) == (1, True)

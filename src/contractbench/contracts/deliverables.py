@@ -10,6 +10,8 @@ from contractbench.contracts.world import World
 
 class Deliverable(ABC):
     def __init__(self, world: World, name: str) -> None:
+        if "\0" in name or not {"", ".", ".."}.isdisjoint(name.split("/")):
+            raise ValueError(f"a file's name must be a path inside the output folder, unlike {name!r}")
         self.world = world
         self.name = name
         world.deliverables.append(self)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from typing import TYPE_CHECKING, Any
@@ -115,7 +115,7 @@ class StoredEpisode:
             file = folder / "lifetimes.json"
             lifetimes = _LIFETIMES.validate_json(file.read_bytes())
             file = folder / "output"
-            outputs = {each.name: each.read_bytes() for each in file.iterdir()} if file.is_dir() else {}
+            outputs = dict(_files_under(file)) if file.is_dir() else {}
         except (OSError, KeyError, ValueError) as error:
             raise _unreadable(file, error) from error
         return cls(record, trace, events, lifetimes, outputs)
@@ -181,6 +181,14 @@ def _identity(attempt: Attempt, trace: Trace, real_seconds: float) -> dict[str, 
         "configuration_key": configuration.key,
         "contractbench_version": __version__,
     }
+
+
+def _files_under(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+    for each in folder.iterdir():
+        if each.is_dir():
+            yield from _files_under(each, f"{prefix}{each.name}/")
+        else:
+            yield prefix + each.name, each.read_bytes()
 
 
 def _unreadable(file: Traversable, error: Exception) -> UnreadableEpisode:

@@ -193,7 +193,8 @@ class Store:
 
 
 def _write_tree(folder: Path, files: Mapping[str, bytes], durable: bool) -> None:
-    (folder / "output").mkdir(parents=True)
+    for parent in {folder / "output", *((folder / name).parent for name in files)}:
+        parent.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         with (folder / name).open("wb") as file:
             file.write(content)
