@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from contractbench.version import __version__
 
@@ -27,6 +28,7 @@ COMMANDS = {
     "collect": "Turn a Harbor job into a results folder.",
 }
 
+DEFAULT_OUTDIR = Path("results/harbor")
 EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED, EXIT_BROKEN_PIPE = 1, 2, 130, 141
 
 

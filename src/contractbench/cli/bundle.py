@@ -7,8 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from contractbench.agents import load_environment
+from contractbench.cli import DEFAULT_OUTDIR
 from contractbench.cli.console import complain, notice, safe, stdout, table
-from contractbench.cli.flags import DEFAULT_OUTDIR
 from contractbench.cli.verify import print_unverified
 from contractbench.runs.bundle import Unverified, write_bundle
 

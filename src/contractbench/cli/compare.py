@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from contractbench.cli import EXIT_FAILED
+from contractbench.cli import DEFAULT_OUTDIR, EXIT_FAILED
 from contractbench.cli.console import complain, stdout
 from contractbench.errors import UsageError
 
@@ -17,7 +17,7 @@ def compare(
     b: str,
     /,
     *,
-    results_dir: Path = Path("results/harbor"),
+    results_dir: Path = DEFAULT_OUTDIR,
     pack: str | None = None,
     format: Literal["table", "markdown", "json", "latex"] = "table",
     fail_on_regression: Annotated[bool, Parameter(show_default=False)] = False,

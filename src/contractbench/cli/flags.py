@@ -12,6 +12,7 @@ from cyclopts import Group, Parameter
 
 from contractbench.agents import load_environment, price_known, resolve_agent
 from contractbench.agents.interface import AgentOptions
+from contractbench.cli import DEFAULT_OUTDIR
 from contractbench.cli.console import notice
 from contractbench.contracts.clock import ClockKind, Costs
 from contractbench.episode.configuration import Configuration, ToolFaults, ToolFormat
@@ -19,8 +20,6 @@ from contractbench.errors import UsageError
 from contractbench.packs import TaskInfo, load_pack
 from contractbench.runs.execute import Schedule
 from contractbench.runs.plan import RANDOM_SEEDS, Conditions, Plan, random_seed
-
-DEFAULT_OUTDIR = Path("results/harbor")
 
 WHAT, MODEL, EPISODE, CLOCK, FAULTS, SCHEDULE = (
     Group(title, sort_key=place)
@@ -90,7 +89,7 @@ class EpisodeFlags:
     docker: Annotated[bool, Parameter(group=EPISODE, show_default=False)] = False
     """The same as `--sandbox docker`."""
     local: Annotated[bool, Parameter(group=EPISODE, show_default=False)] = False
-    """`--sandbox auto` without containers. It does not let a model run without isolation."""
+    """Never use a container. This is not `--sandbox local`: a model still needs bubblewrap."""
     clock: Annotated[ClockKind, Parameter(group=CLOCK)] = ClockKind.VIRTUAL
     """`wall` is real time, so a provider's latency can change a score."""
     call_cost: Annotated[float, Parameter(group=CLOCK, validator=not_negative)] = _COSTS.call

@@ -34,7 +34,8 @@ def print_output(reply: dict[str, Any]) -> None:
 
 def print_verdict(record: Record, folder: str | None) -> None:
     outcome = "strict pass" if record.strict else "pass, after violations" if record.success else "not passed"
-    headline = f"{record.label}: reward {record.reward:g} ({outcome}) at {record.virtual_seconds:.2f} s"
+    when = f"on {record.task_id}, at {record.virtual_seconds:.2f} s"
+    headline = f"{record.label}: reward {record.reward:g} ({outcome}) {when}"
     stdout.print(safe(headline, "bold green" if record.success else "bold red"))
     if not record.success:
         stdout.print(safe(why_it_failed(record)))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from contractbench.cli import EXIT_FAILED
+from contractbench.cli import DEFAULT_OUTDIR, EXIT_FAILED
 from contractbench.cli.console import complain, notice, stdout
 from contractbench.errors import UsageError
 
@@ -26,7 +26,7 @@ _SUFFIXES: dict[str, Format] = {
 
 
 def report(
-    results_dir: Path = Path("results/harbor"),
+    results_dir: Path = DEFAULT_OUTDIR,
     *,
     format: Format | None = None,
     output: Path | None = None,
@@ -69,7 +69,7 @@ def report(
     if format == "html" and output is None and sys.stdout.isatty():
         raise UsageError("Name a file for the page, as in: --format html --output report.html")
 
-    alone = baselines and results_dir == Path("results/harbor") and not results_dir.exists()
+    alone = baselines and results_dir == DEFAULT_OUTDIR and not results_dir.exists()
     with nullcontext(Results(())) if alone else load_results(results_dir) as results:
         made = Report(results, choose_sections(sections, format, results), k, baselines)
         shortfalls = [] if min_pass_rate is None else made.shortfalls(min_pass_rate)

@@ -8,7 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from contractbench.agents.interface import AgentOptions
-from contractbench.cli.flags import DEFAULT_OUTDIR, EpisodeFlags, Switch, TaskFlags, fixed_seed, positive
+from contractbench.cli import DEFAULT_OUTDIR
+from contractbench.cli.flags import EpisodeFlags, Switch, TaskFlags, fixed_seed, positive
 from contractbench.cli.serve_task import serve_task
 from contractbench.contracts.clock import ClockKind
 from contractbench.episode.listening import Address

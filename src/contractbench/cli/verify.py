@@ -6,9 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from contractbench.cli import EXIT_FAILED, EXIT_USAGE
+from contractbench.cli import DEFAULT_OUTDIR, EXIT_FAILED, EXIT_USAGE
 from contractbench.cli.console import complain, notice, safe, stdout
-from contractbench.cli.flags import DEFAULT_OUTDIR
 from contractbench.runs.verify import Verification, verify_results
 
 
