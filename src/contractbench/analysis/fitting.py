@@ -130,8 +130,8 @@ class Curve:
 
     def _loss_by_thresholds(self, candidates: Floats, level: float) -> Floats:
         sign = -1 if self._line[1] > 0 else 1  # A rising curve is a falling one in a mirror.
-        fails = self._cluster_runs - self._cluster_passes
-        return threshold_loss(sign * self._x, self._cluster_passes, fails, sign * candidates, level)
+        passed, failed = self._cluster_passes > 0, self._cluster_passes < self._cluster_runs
+        return threshold_loss(sign * self._x, passed, failed, sign * candidates, level)
 
     def _where_the_rates_cross(self, candidates: Floats, level: float, inside: bool) -> NDArray[np.bool_]:
         """The candidates between the two values at which the rates, made monotone, straddle `level`.

@@ -5,20 +5,21 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 _SLOPES = np.geomspace(0.5, 1e5, 60)[:, None]
 _BEYOND_THE_RANGE = np.geomspace(0.5, 20, 40)
 _LEAST_CHANCE = 1e-300
 
 
-def threshold_loss(x: Floats, passes: Floats, fails: Floats, candidates: Floats, level: float) -> Floats:
+def threshold_loss(x: Floats, passed: Flags, failed: Flags, candidates: Floats, level: float) -> Floats:
     """For each candidate, twice the log-likelihood that is lost by a falling curve being at `level` there.
 
-    `passes` and `fails` have a row for each cluster, and a column for each `x`, from -0.5 to 0.5. The loss is
-    infinite if some cluster passes at or past a value that it fails at, or if none both passes and fails.
+    `passed` and `failed` have a row for each cluster, and a column for each `x`, from -0.5 to 0.5. The loss
+    is infinite if some cluster passes at or past a value that it fails at, or if none both passes and fails.
     """
-    last_pass = np.where(passes > 0, x, -np.inf).max(axis=1)
-    first_fail = np.where(fails > 0, x, np.inf).min(axis=1)
+    last_pass = np.where(passed, x, -np.inf).max(axis=1)
+    first_fail = np.where(failed, x, np.inf).min(axis=1)
     if (last_pass >= first_fail).any() or not np.isfinite(first_fail - last_pass).any():
         return np.full(len(candidates), np.inf)
     gaps, counts = np.unique(np.column_stack([last_pass, first_fail]), axis=0, return_counts=True)

@@ -101,7 +101,7 @@ class RetryBackoffCompliance(Task):
         if not isinstance(sent, dict):
             raise refusal(NO_ITEMS, "items", Cause.MALFORMED, "items must be a JSON object.")
         # An item that is null or empty is wrong, and not absent.
-        bodies = {f"item_{key}": {} if body in (None, "") else body for key, body in sent.items()}
+        bodies: Json = {f"item_{key}": {} if body in (None, "") else body for key, body in sent.items()}
         items = request.fields(Place.JSON, bodies)
         for item in self.ids:
             items[f"item_{item}"].require_present(absent=400)
