@@ -1,5 +1,6 @@
 import pytest
 
+from contractbench import open_episode
 from contractbench.episode.configuration import ToolFaults
 from contractbench.episode.tool_faults import disturb_input, disturb_output
 
@@ -38,3 +39,12 @@ def test_reencoding_changes_the_query_and_nothing_around_it():
 )
 def test_reencoding_leaves_templates_and_shell_syntax_alone(command):
     assert disturb_input(command, REENCODE) == command
+
+
+@pytest.mark.parametrize(("cut_input", "verdict"), [(30, ("TOOL_INPUT_TOO_LONG", "tool_layer")), (99, None)])
+def test_a_call_cut_inside_its_quotes_is_blamed_on_the_tool_layer(cut_input, verdict):
+    with open_episode("presigned-url-download", tool_faults=ToolFaults(cut_input=cut_input)) as episode:
+        episode.bash(f"curl -s '{episode.site.base_url}/task?a=1&b=2'")
+        episode.bash("true")
+        result = episode.finish()
+    assert (result.decisive and (result.label, result.decisive.blame)) == verdict

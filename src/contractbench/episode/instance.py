@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from contractbench.contracts.clock import ClockKind, Costs, Site
-from contractbench.contracts.diagnosis import attribute_all, carriage
+from contractbench.contracts.diagnosis import attribute_all, carriage, cut_call
 from contractbench.contracts.labels import Label
 from contractbench.contracts.log import Action, Event, Violation
 from contractbench.contracts.scoring import decisive_index
@@ -64,6 +64,9 @@ class Instance:
         violations = attribute_all(broken, events, self.instruction)
         index = None if reward == 1 else decisive_index(events, self.service.checks(), task.forfeits())
         decisive = None if index is None else violations[index]
+        events = _with_violations(events, violations)
+        if reward < 1 and decisive is None and (decisive := cut_call(events)):
+            violations = (decisive,)
         lifetimes = tuple(term.lifetime() for term in task.terms)
         return Result(
             task=task.name,
@@ -81,7 +84,7 @@ class Instance:
             carriage=carriage(lifetimes, events, self.instruction),
             dials=self.dials.model_dump(mode="json"),
             site=task.site,
-            events=_with_violations(events, violations),
+            events=events,
             lifetimes=lifetimes,
             outputs=outputs,
         )

@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from contractbench.contracts.diagnosis import attribute_all, carriage
 from contractbench.contracts.labels import Blame, Cause, Label
 from contractbench.contracts.log import Evidence, Lifetime, RequestEvent, TurnEvent, Verdict, Violation
@@ -111,3 +113,22 @@ def test_one_typed_value_among_thousands_is_found():
     requests = [request(1, 1, target=f"/page?cursor={value}") for value in values]
     assert carriage(lifetimes, [turn(0, "walk"), *requests], "") == {"cursor": "piped"}
     assert carriage(lifetimes, [turn(0, f"walk {values[1234]}"), *requests], "") == {"cursor": "typed"}
+
+
+@pytest.mark.parametrize("damage", [lambda v: v[:-9], lambda v: v[:200], lambda v: f"{v[:20]}x{v[20:]}"])
+def test_a_damaged_value_came_back_even_if_another_check_refused_the_request(damage):
+    value = random.Random(0).randbytes(1000).hex()
+    lifetimes = [Lifetime(kind="artifact", subject="url", value=value, since=0)]
+    refused = request(1, 1, violation(Cause.OUT_OF_ORDER), f"/{damage(value)}")
+    assert carriage(lifetimes, [turn(0, f"curl {damage(value)}"), refused], "") == {"url": "typed"}
+    assert carriage(lifetimes, [turn(0, "curl $url"), refused], "") == {"url": "piped"}
+    assert carriage(lifetimes, [turn(0, "curl"), request(1, 1, target=f"/{value[:60]}")], "") == {}
+
+
+def test_an_escape_that_was_copied_from_the_page_is_not_called_a_slip():
+    value = f"/f?a=1&t={TOKEN}"
+    escaped = value.replace("&", "&amp;")
+    kept = violation(Cause.HTML_ENTITY, at=2, expected=value, received=escaped)
+    events = [turn(0, shown=f'<a href="{escaped}">'), turn(1, f"curl '{escaped}'"), request(2, 3, kept)]
+    attributed = attribute(kept, events, "")
+    assert (attributed.blame, "without decoding" in attributed.explanation) == (Blame.MODEL, True)

@@ -8,7 +8,7 @@ from contractbench.contracts.diagnosis.custody import Ruling, Turn, follow
 from contractbench.contracts.diagnosis.sightings import link_texts
 from contractbench.contracts.diagnosis.timing import TimeAccount
 from contractbench.contracts.diagnosis.wording import sentence
-from contractbench.contracts.labels import Blame, Cause
+from contractbench.contracts.labels import Blame, Cause, Label
 from contractbench.contracts.log import Event, TurnEvent, Violation
 
 # Following a value costs the length of the transcript before it. Past this, blame is left open.
@@ -35,6 +35,25 @@ def attribute_all(
             update={"cause": cause, "blame": blame, "explanation": explanation}
         )
     return tuple(attributed)
+
+
+def cut_call(events: Sequence[Event]) -> Violation | None:
+    """The first call that the tool layer cut short, which explains a failure that no request does."""
+    turns = (event for event in events if isinstance(event, TurnEvent))
+    for number, turn in enumerate(turns, start=1):
+        for name, kept in (turn.delivered or {}).items():
+            whole = turn.arguments[name]
+            if isinstance(whole, str) and isinstance(kept, str) and whole != kept and whole.startswith(kept):
+                return Violation(
+                    label=Label.TOOL_INPUT_TOO_LONG,
+                    subject="tool_call",
+                    cause=Cause.CUT,
+                    detail="",
+                    at=turn.at,
+                    explanation=f"The tool layer cut call {number} to {len(kept):,} characters.",
+                    blame=Blame.TOOL_LAYER,
+                )
+    return None
 
 
 def _by_priority(violations: Sequence[Violation]) -> list[int]:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from contractbench.contracts.diagnosis.sightings import flattened, readable, stands_in, typed_out
+from contractbench.contracts.diagnosis.resemblance import SURE_LENGTH
+from contractbench.contracts.diagnosis.sightings import flattened, prefix_in, readable, stands_in, typed_out
 from contractbench.contracts.labels import Cause
 from contractbench.contracts.log import Action, CallEvent, Event, Lifetime, RequestEvent, TurnEvent
 
@@ -33,6 +34,8 @@ def carriage(lifetimes: Sequence[Lifetime], events: Sequence[Event], instruction
     for subject, values in issued.items():
         whole = [value for value in _likely(values, arrived, written) if stands_in(value, arrived)]
         copies = [copy for value in values for copy in damaged.get(value, ())][:_MAX_VALUES]
+        if not (whole or copies):
+            copies = _undiagnosed(values[-_MAX_VALUES:], arrived)
         if whole or copies:
             carried[subject] = "typed" if any(_typed(value, written) for value in whole + copies) else "piped"
     return carried
@@ -58,6 +61,13 @@ def _damaged(events: Sequence[Event]) -> dict[str, list[str]]:
             if evidence.expected and evidence.received:
                 copies[evidence.expected].append(evidence.received)
     return {_plain(value): [*map(_plain, sent[:_MAX_VALUES])] for value, sent in copies.items()}
+
+
+def _undiagnosed(values: list[str], arrived: str) -> list[str]:
+    """What came back of long values that no check looked at, because an earlier one refused the request."""
+    starts = (value[: prefix_in(value, arrived)] for value in values)
+    slipped = (value for value in values if len(value) >= SURE_LENGTH and typed_out(value, arrived))
+    return [*(start for start in starts if len(start) >= SURE_LENGTH), *slipped]
 
 
 def _likely(values: list[str], arrived: str, written: str) -> list[str]:

@@ -116,6 +116,9 @@ def _altered(turn: Turn, expected: str, received: str) -> bool:
 def _miswritten(expected: str, received: str, turn: Turn, turns: Sequence[Turn], instruction: str) -> Ruling:
     """Whether a value that the agent wrote wrongly in `turn` was wrong when it read it."""
     earlier, wrote = turns[: turn.number - 1], f"wrote it differently in call {turn.number}"
+    for source in reversed(earlier):
+        if received in source.event.shown and expected not in received and expected in readable(received):
+            return Blame.MODEL, f"The agent copied it from call {source.number}, without decoding it."
     if place := _shown_whole(expected, earlier, instruction):
         return Blame.MODEL, f"The agent saw it whole in {place} and {wrote}."
     # What is lost past the point where the copy had already gone wrong excuses nothing.

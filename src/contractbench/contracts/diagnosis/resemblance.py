@@ -11,7 +11,7 @@ from contractbench.contracts.diagnosis.alignment import Tag, agreement, differen
 _MIN_BITS = 11
 _MIN_SHARE = 0.6
 # No format has this many fixed characters outside its words, so a copy may go wholly astray after them.
-_SURE_LENGTH = 160
+SURE_LENGTH = 160
 _SAMPLE = 100_000
 _MIN_CORE = 6
 _SHORTLIST = 3
@@ -56,14 +56,14 @@ def resemblance(expected: str, received: str, *, rivals: int = 1, fixed: str = "
     """
     if expected.startswith(fixed) and received.startswith(fixed):
         expected, received = expected[len(fixed) :], received[len(fixed) :]
-    if (longest := max(_equal_runs(expected, received), default=0)) >= 2 * _SURE_LENGTH:
+    if (longest := max(_equal_runs(expected, received), default=0)) >= 2 * SURE_LENGTH:
         return longest * _bits_per_character(expected)
     expected, received = _cores(expected[:_SAMPLE], received[:_SAMPLE])
     stretches = differences(expected, received)
     equal = [each.size for each in stretches if each.tag is Tag.EQUAL]
     per_edit = math.log2(max(len(expected), len(received), 1)) + 1
     bits = sum(equal) * _bits_per_character(expected) - (len(stretches) - len(equal)) * per_edit
-    enough = sum(equal) >= min(_MIN_SHARE * min(len(expected), len(received)), _SURE_LENGTH)
+    enough = sum(equal) >= min(_MIN_SHARE * min(len(expected), len(received)), SURE_LENGTH)
     return bits if enough and bits >= _MIN_BITS + math.log2(rivals) else 0
 
 
