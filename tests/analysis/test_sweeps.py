@@ -61,6 +61,25 @@ def test_a_grid_gives_a_curve_for_each_value_of_the_other_dial(tmp_path, report)
     ]
 
 
+def test_a_curve_is_named_with_the_tool_fault_behind_it(tmp_path, report):
+    faulty = {"tool_faults": {"cut_output": 3000}, "conduct": {"external": True}}
+    for size in (10, 40):
+        point(tmp_path, "t", [size < 20], {"size": size}, more=faulty)
+    assert halves(report())["t"]["agent"] == "a/b (cut_output=3000, external agent)"
+    for size in (10, 40):
+        point(tmp_path, "t", [1], {"size": size}, more={"conduct": {"external": True}})
+    assert {row["agent"] for row in report()["dials"]} == {
+        "a/b (external agent)",
+        "a/b (cut_output=3000, external agent)",
+    }
+
+
+def test_a_sweeps_points_are_listed_in_the_order_of_their_values(tmp_path, report):
+    for size in (16384, 256, 1024):
+        point(tmp_path, "t", [1], {"size": size})
+    assert [group["variant"] for group in report()["groups"]] == ["size=256", "size=1024", "size=16384"]
+
+
 def test_a_stretched_scale_is_not_taken_for_the_one_that_was_swept(tmp_path, report):
     point(tmp_path, "t", [1], {}, more={"stretch": True}, dials={"ttl_scale": 2.5})
     point(tmp_path, "t", [0], {"ttl_scale": 0.5}, more={"stretch": True}, dials={"ttl_scale": 2})
@@ -136,9 +155,11 @@ def test_each_artifact_is_counted_as_typed_piped_or_not_sent(tmp_path, report):
     for run, ways in enumerate([{"url": "typed", "token": "piped"}, {"url": "typed"}, {"url": "piped"}, {}]):
         store(tmp_path, "a/b", "t", run, 0, carriage=ways)
     store(tmp_path, "a/b", "t", 4, None)
+    store(tmp_path, "a/b", "u", 0, 0)
     assert report()["groups"][0]["carriage"] == [
         {"task": "t", "artifact": "token", "typed": 0, "piped": 1, "not_sent": 3},
         {"task": "t", "artifact": "url", "typed": 2, "piped": 1, "not_sent": 1},
+        {"task": "u", "artifact": None, "typed": 0, "piped": 0, "not_sent": 1},
     ]
 
 

@@ -1,5 +1,6 @@
 """Groups, which are never pooled, and boards, which decide what may be ranked against what."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -80,8 +81,11 @@ def _has_holes(outcomes: Iterable[Outcome]) -> bool:
 
 def variant_of(configuration: Configuration | None) -> tuple[str, ...]:
     """How the conditions differ from the standard ones. Sampling settings count as part of the agent."""
-    if configuration is None:
-        return ()
+    return tuple(departures(configuration).values()) if configuration else ()
+
+
+def departures(configuration: Configuration) -> dict[str, str]:
+    """The marks of a variant, by the dotted name of the setting behind each."""
     conduct = configuration.conduct
     standard = Configuration(
         pack=configuration.pack,
@@ -90,14 +94,14 @@ def variant_of(configuration: Configuration | None) -> tuple[str, ...]:
         conduct=conduct,
     )
     changed = configuration.differences(standard)
-    marks = [_setting(name, changed[name][0]) for name in sorted(changed)]
+    marks = {name: _setting(name, changed[name][0]) for name in sorted(changed)}
     if configuration.sandbox == "local":
-        marks.append("no isolation")
+        marks["sandbox"] = "no isolation"
     if conduct.external:
-        marks.append("external agent")
+        marks["conduct.external"] = "external agent"
     if conduct.max_turns not in (None, AgentOptions().max_turns):
-        marks.append(f"max_turns={conduct.max_turns}")
-    return tuple(marks)
+        marks["conduct.max_turns"] = f"max_turns={conduct.max_turns}"
+    return marks
 
 
 def _setting(name: str, value: object) -> str:
@@ -120,7 +124,13 @@ def name_groups(episodes: Mapping[Setup, list[Outcome]]) -> tuple[Group, ...]:
             name = f"{setup.agent} ({', '.join(marks)})" if marks else setup.agent
             ordered = sorted(episodes[setup], key=lambda each: (each.run_seed or 0, each.run, each.task))
             groups.append(Group(setup, name, Tally(ordered)))
-    return tuple(sorted(groups, key=lambda group: group.name))
+    return tuple(sorted(groups, key=lambda group: _in_order(group.name)))
+
+
+def _in_order(name: str) -> list[str | float]:
+    """A key that puts `size=256` before `size=1024`."""
+    parts = re.split(r"(?<==)(\d+(?:\.\d+)?)", name)
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _traits(setup: Setup, namesakes: Iterable[Setup]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from contractbench.analysis.fitting import Curve, Trial
-from contractbench.analysis.groups import INCOMPLETE, Board, Group
+from contractbench.analysis.groups import INCOMPLETE, Board, Group, departures
 from contractbench.analysis.outcome import LABEL_AXES, Outcome
 from contractbench.analysis.tally import Tally
 from contractbench.episode.configuration import Configuration, DialValue, spell_dial
@@ -138,16 +138,19 @@ def _order(value: DialValue) -> tuple[float, str]:
 def _marks(
     ours: Configuration, rivals: Sequence[Configuration], tallies: Mapping[DialValue, Tally]
 ) -> list[str]:
-    """The other dials that are set, and every setting in which the agent's series differ."""
+    """What makes the series a variant apart from its dial, and what tells it from the agent's others."""
     settings: dict[str, object] = {f"dials.{name}": value for name, value in ours.dials.items()}
+    variant = departures(ours.model_copy(update={"dials": {}, "stretch": False}))
     for rival in rivals:
         settings |= {name: value for name, (value, _) in ours.differences(rival).items()}
     marks = []
     for name, value in sorted(settings.items()):
+        if name in variant or name.startswith("tool_faults."):
+            continue
         short = name.rpartition(".")[2]
         if value is None:
             outcomes = (each for tally in tallies.values() for each in tally.outcomes)
             defaults = {_unstretched(short, each) for each in outcomes if short in each.dials}
             value = defaults.pop() if len(defaults) == 1 else "default"
         marks.append(f"{short}={spell_dial(value) if isinstance(value, DialValue) else value}")
-    return marks
+    return [*marks, *variant.values()]

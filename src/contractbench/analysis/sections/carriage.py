@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from contractbench.analysis.groups import Board
-from contractbench.analysis.table import Row, Table, percent
+from contractbench.analysis.table import ABSENT, Row, Table, percent
 
 _NOTE = (
     "Episodes in which the artifact was typed (it passed through the model), piped (only commands carried "
@@ -15,19 +15,22 @@ _NOTE = (
 def carriage(board: Board) -> Iterator[Table]:
     cells: list[list[str]] = []
     data: list[Row] = []
+    logged = [
+        group for group in board.groups if group.setup.configuration
+    ]  # The published runner keeps no log.
     for task in board.tasks:
-        tallies = {group: group.tally.tasks[task] for group in board.groups if task in group.tally.tasks}
+        tallies = {group: group.tally.tasks[task] for group in logged if task in group.tally.tasks}
         ways = {
             group: Counter(way for each in tally.outcomes for way in each.carriage.items())
             for group, tally in tallies.items()
         }
-        for artifact in sorted({artifact for counts in ways.values() for artifact, _ in counts}):
+        artifacts: list[str | None] = [*sorted({name for counts in ways.values() for name, _ in counts})]
+        for artifact in artifacts or [None]:
             for group, counts in ways.items():
-                typed, piped = counts[artifact, "typed"], counts[artifact, "piped"]
-                if typed or piped:
-                    row = {"typed": typed, "piped": piped, "not_sent": tallies[group].scored - typed - piped}
-                    share = percent(typed / (typed + piped))
-                    cells.append([task, artifact, group.title, *map(str, row.values()), share])
-                    data.append({"group": group.name, "task": task, "artifact": artifact, **row})
+                typed, piped = (counts[artifact or "", way] for way in ("typed", "piped"))
+                row = {"typed": typed, "piped": piped, "not_sent": tallies[group].scored - typed - piped}
+                share = percent(typed / (typed + piped) if typed or piped else None)
+                cells.append([task, artifact or ABSENT, group.title, *map(str, row.values()), share])
+                data.append({"group": group.name, "task": task, "artifact": artifact, **row})
     header = ["Task", "Artifact", "Agent", "Typed", "Piped", "Not sent", "Share typed"]
     yield Table("Typed or piped", header, cells, data, [_NOTE])

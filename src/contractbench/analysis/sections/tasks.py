@@ -9,7 +9,7 @@ from contractbench.analysis.table import ABSENT, Row, Strong, Table, decimal, fr
 from contractbench.analysis.tally import Tally
 from contractbench.contracts.labels import Axis, Tier
 
-_NAMED_COLUMNS = 4
+_NAMED_COLUMNS, _NAMED_WIDTH = 4, 90
 _LISTED_RUNS = 10
 _ORDER = {value: place for place, value in enumerate([*Tier, *Axis])}
 
@@ -53,7 +53,8 @@ def best_at(board: Board, task: str) -> tuple[list[Group], int]:
 def matrix(board: Board) -> Iterator[Table]:
     if len(board.groups) < 2:
         return
-    lettered = len(board.groups) > _NAMED_COLUMNS
+    width = sum(len(group.title) for group in board.groups)
+    lettered = len(board.groups) > _NAMED_COLUMNS or width > _NAMED_WIDTH
     names = {group: board.letter(group) if lettered else group.title for group in board.groups}
     cells: list[list[str]] = []
     data: list[Row] = []

@@ -23,6 +23,7 @@ function applyFilters() {
   }
   const filtered = Object.values(filters).some((select) => select.selectedIndex > 0);
   byId("clear").hidden = !filtered;
+  for (const note of document.querySelectorAll(".unfiltered")) note.hidden = !filters.task.selectedIndex && !filters.label.selectedIndex;
   byId("matches").textContent = `${filtered ? `${number(matching.length)} of ` : ""}${number(episodes.length)} episodes`;
   byId("list").replaceChildren();
   listMore(PAGE);
