@@ -169,6 +169,7 @@ def test_the_gate_passes_only_a_rate_that_is_certain(tmp_path, capsys, rewards, 
         (["--min-pass-rate", "nan"], "from 0 to 1"),
         (["--k", "0"], "at least 1"),
         (["--sections", "lables"], "'labels'"),
+        (["--output", "paper.pdf"], "--figures"),
         (["--output", "."], "Can't write"),
     ],
 )

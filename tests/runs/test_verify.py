@@ -8,6 +8,7 @@ from contractbench.episode.configuration import Configuration
 from contractbench.runs import verify
 from tests.support.provider import StandIn
 from tests.support.provider_script import Fault, after, replies
+from tests.support.results import store_published
 from tests.support.running import TASK, cli, edit_json, model
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -142,3 +143,10 @@ def test_errors_violations_timeouts_and_tool_faults_verify():
 
 def test_a_folder_without_episodes_is_no_success():
     assert [cli("verify", path).code for path in (".", "absent")] == [2, 2]
+
+
+def test_the_published_runners_results_are_refused_once_and_not_called_damaged():
+    for run in range(2):
+        store_published(Path("old"), "openai/gpt-4o", "t", run, 1)
+    ran = cli("verify", "old")
+    assert (ran.code, ran.err.count("stores no log"), "Not checked: 2." in ran.out) == (2, 1, True)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Format = Literal["table", "markdown", "csv", "json", "latex", "html"]
 _SUFFIXES: dict[str, Format] = {
+    "": "table",
+    ".txt": "table",
     ".md": "markdown",
     ".csv": "csv",
     ".json": "json",
@@ -61,7 +63,12 @@ def report(
     from contractbench.analysis.loading import Results, load_results
     from contractbench.analysis.report import Report, choose_sections
 
-    format = format or _SUFFIXES.get(output.suffix.lower() if output else "", "table")
+    suffix = output.suffix.lower() if output else ""
+    if not (format := format or _SUFFIXES.get(suffix)):
+        raise UsageError(
+            f"No format has the suffix {suffix}. Use one of {', '.join(filter(None, _SUFFIXES))}, or give "
+            "--format. For pictures, give --figures FOLDER."
+        )
     if min_pass_rate is not None and not 0 <= min_pass_rate <= 1:
         raise UsageError(f"--min-pass-rate goes from 0 to 1, so 0.8 means 80%; got {min_pass_rate:g}.")
     if any(each < 1 for each in k):

@@ -8,6 +8,7 @@ from contractbench.cli.console import safe
 from contractbench.cli.wording import ENDINGS
 from contractbench.contracts.diagnosis.wording import counted
 from contractbench.contracts.log import Violation
+from contractbench.episode.configuration import spell_dial
 from contractbench.episode.record import Failure, Record
 from contractbench.episode.stored import StoredEpisode
 
@@ -18,7 +19,9 @@ def heading(record: Record) -> Iterator[Text]:
     facts = [f"{record.pack} {record.pack_version}", f"run {record.run_id}", f"seed {record.seed}", clock]
     configuration = record.configuration
     settings = configuration.dials | configuration.tool_faults.model_dump(exclude_defaults=True)
-    yield safe(", ".join([*facts, *(f"{name}={value}" for name, value in settings.items())]), "dim")
+    yield safe(
+        ", ".join([*facts, *(f"{name}={spell_dial(value)}" for name, value in settings.items())]), "dim"
+    )
     yield Text()
 
 

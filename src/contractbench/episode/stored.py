@@ -30,6 +30,10 @@ class UnreadableEpisode(ValueError):
     """A stored episode is damaged or in a newer format. The message names the file."""
 
 
+class ForeignEpisode(UnreadableEpisode):
+    """It states no format, as the published runner's episodes don't."""
+
+
 @dataclass(frozen=True, slots=True)
 class Attempt:
     """Who played which episode of a run, and under what configuration."""
@@ -126,12 +130,20 @@ def read_record(folder: Traversable) -> Record:
     try:
         fields = json.loads(file.read_bytes())
         version = fields.get("format_version") if isinstance(fields, dict) else None
+        if (
+            isinstance(fields, dict)
+            and "reward" in fields
+            and not {"format_version", "status"} & fields.keys()
+        ):
+            raise ForeignEpisode(f"Can't read {file}: it is the published runner's, which stores no log")
         if version != FORMAT_VERSION:
             raise ValueError(
                 f"it is in format {version}, and this release reads format {FORMAT_VERSION}"
                 + ("; upgrade ContractBench" if isinstance(version, int) and version > FORMAT_VERSION else "")
             )
         return Record.model_validate(fields)
+    except ForeignEpisode:
+        raise
     except (OSError, KeyError, ValueError, RecursionError) as error:
         raise _unreadable(file, error) from error
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from contractbench.episode.archive import episode_folders, open_results
 from contractbench.episode.record import Record, Status
-from contractbench.episode.stored import StoredEpisode, UnreadableEpisode
+from contractbench.episode.stored import ForeignEpisode, StoredEpisode, UnreadableEpisode
 from contractbench.errors import UsageError
 from contractbench.packs import Pack, load_pack, pack_names
 from contractbench.runs.audit import disagreements, inconsistencies
@@ -112,6 +112,10 @@ def _check(folder: Traversable, packs: _Packs) -> _Checked:
     try:
         episode = StoredEpisode.read(folder)
         reward_text = reward.read_bytes() if reward.is_file() else None
+    except ForeignEpisode:
+        return _Checked(
+            place, refusal="The published runner stores no log, so its results can't be verified."
+        )
     except (UnreadableEpisode, OSError) as error:
         return _Checked(place, problems=(str(error),))
     record, listed = episode.record, Listed.of(episode.record)
@@ -134,11 +138,11 @@ def _check(folder: Traversable, packs: _Packs) -> _Checked:
 def _sum_up(checked: Iterable[_Checked]) -> Verification:
     verification = Verification()
     for each in checked:
-        if each.problems or each.listed is None:
+        if each.problems:
             verification.findings.append(Finding(each.place, each.problems))
         elif each.refusal:
             verification.refusals[each.refusal] += 1
-        elif each.listed.success is None:
+        elif each.listed is None or each.listed.success is None:
             verification.errors += 1
         else:
             verification.verified += 1

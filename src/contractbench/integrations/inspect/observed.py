@@ -1,10 +1,12 @@
 """What Inspect knows about the running sample, in our terms. Only this module uses its private names."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import TypeVar
 
+from inspect_ai._util.error import PrerequisiteError
 from inspect_ai.event import ErrorEvent, ModelEvent, SampleLimitEvent
 from inspect_ai.log import EvalError, read_eval_log_async, transcript
 from inspect_ai.log._samples import ActiveSample, sample_active
@@ -13,13 +15,14 @@ from inspect_ai.model._generate_config import active_generate_config
 from inspect_ai.tool import ToolCall as InspectCall
 from inspect_ai.util import sample_limits
 from pydantic import JsonValue
+from rich.markup import escape
 
 from contractbench.agents.reply import Call
 from contractbench.episode.configuration import Conduct, ToolFormat
 from contractbench.episode.ledgers import Slot
 from contractbench.episode.result import StopReason
 from contractbench.episode.trace import Message, Tokens, Trace
-from contractbench.errors import HarnessError
+from contractbench.errors import HarnessError, UsageError
 
 _Kind = TypeVar("_Kind")
 
@@ -30,6 +33,19 @@ _SAMPLING = {
 }
 # These end a sample by real time or by hand, so a score after them would measure the provider's speed.
 _UNSCORED_LIMITS = {"time", "working", "operator"}
+
+
+class _WrongParameter(PrerequisiteError, UsageError):
+    pass
+
+
+@contextmanager
+def without_traceback() -> Iterator[None]:
+    """Inspect's command prints only its own kind of error as a plain message."""
+    try:
+        yield
+    except UsageError as error:
+        raise _WrongParameter(escape(str(error))) from None
 
 
 def conduct(standard_solver: str) -> Conduct:

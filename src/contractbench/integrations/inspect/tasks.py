@@ -28,6 +28,7 @@ DEFAULT_PARENT = Path("results/inspect")
 
 
 @task
+@observed.without_traceback()
 def core(
     tasks: str | Sequence[str] | None = None,
     seed: int = 0,
