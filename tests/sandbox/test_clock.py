@@ -108,6 +108,27 @@ def test_racing_clients_are_served_in_one_order_however_they_are_delayed(backend
     assert runs[0][0] == "/a 1\n/b 2\n/same 3\n/same 4\n"
 
 
+def test_racing_requests_that_differ_are_ordered_by_what_they_say():
+    with shell() as sh:
+        sh("curl -s -H 'X-N: 2' URL/same >two & curl -s -H 'X-N: 1' URL/same >one & wait")
+        assert sh("cat one two") == "/same 1\n/same 2\n"
+
+
+def test_a_child_that_is_slow_to_exit_moves_no_clock(backend):
+    child = ["bash", "-c", "exec >&-; for ((i = 0; i < 3000; i++)); do :; done"]
+    with shell(backend) as sh:
+        assert (
+            sh(python(f"import subprocess as s\nfor _ in range(5): s.check_output({child}, timeout=9)")) == ""
+        )
+        assert (sh.sandbox.now, sh.sandbox.exact) == (0, True)
+
+
+def test_a_loop_that_spins_on_a_sleeping_child_still_ends():
+    source = "import subprocess as s\np = s.Popen(['sleep', '0.1'])\nwhile p.poll() is None: pass"
+    with shell() as sh:
+        assert (sh(python(source)), sh.sandbox.exact) == ("", False)
+
+
 def test_starting_many_interpreters_costs_no_time():
     with shell() as sh:
         sh("for i in {1..28}; do python3 -S -c 'sum(range(2_000_000))'; done")

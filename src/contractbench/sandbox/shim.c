@@ -23,6 +23,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define SECOND INT64_C(1000000)
@@ -233,6 +234,30 @@ int nanosleep(const struct timespec *t, struct timespec *rest) {
 }
 int usleep(useconds_t us) { struct timespec t = spec(us); return nanosleep(&t, NULL); }
 unsigned sleep(unsigned seconds) { struct timespec t = {seconds, 0}; return nanosleep(&t, &t) ? t.tv_sec : 0; }
+
+/* Asking whether a child has ended
+ *
+ * Python's subprocess asks, sleeps and asks again, so a race with the child's exit would move the clock.
+ * A "no" stands only once the sandbox is idle. A loop that never sleeps is let go, to be caught spinning. */
+
+static __thread __attribute__((tls_model("initial-exec"))) struct { int64_t at; int times; } asked_in_vain;
+
+pid_t waitpid(pid_t child, int *status, int options) {
+    pid_t ended = REAL(waitpid)(child, status, options);
+    if (!page || child <= 0) return ended;
+    if (asked_in_vain.at != page->now) asked_in_vain.at = page->now, asked_in_vain.times = 0;
+    if (!ended && asked_in_vain.times < PATIENCE) {
+        asked_in_vain.times++;
+        sigset_t before = hold_signals();
+        int line = tell((struct message){.deadline = page->now}, 0);
+        if (line >= 0) TEMP_FAILURE_RETRY(REAL(ppoll)(&(struct pollfd){line, POLLIN, 0}, 1, NULL, NULL));
+        hang_up(line);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        ended = REAL(waitpid)(child, status, options);
+    }
+    if (ended > 0) asked_in_vain.times = 0;
+    return ended;
+}
 
 /* Waits on locks
  *

@@ -94,7 +94,7 @@ class Traffic:
                 arrived.append((request, client.owner, connection))
             else:
                 prompted |= self._send(connection, client.http.interim())
-        arrived.sort(key=lambda a: (a[0].target, a[0].method, a[1], a[0].headers, a[0].body, a[2]))
+        arrived.sort(key=lambda a: (a[0].target, a[0].method, a[0].headers, a[0].body, *a[1:]))
         for request, _, connection in arrived:
             self.requests += 1
             with _task_faults():
