@@ -171,6 +171,55 @@ def test_context_overflow_is_tried_once_and_scored_on_what_was_done(spec, messag
     assert message in played.trace.notes[0]
 
 
+def completion(finish_reason="tool_calls", call=None, **more):
+    call = {"id": "c", "type": "function"} if call is None else call
+    call = {"function": {"name": "bash", "arguments": '{"command": "echo ran"}'}} | call
+    choice = {
+        "index": 0,
+        "finish_reason": finish_reason,
+        "message": {"role": "assistant", "tool_calls": [call]},
+    }
+    return {"id": "x", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]} | more
+
+
+def turns(played):
+    return [event.shown for event in played.result.events if event.kind == "turn"]
+
+
+@pytest.mark.parametrize("reason", ["abort", "insufficient_system_resource", "error"])
+def test_a_reply_that_the_server_aborted_is_not_the_models(reason):
+    played = play(CHAT, after([Fault(200, body=completion(reason))], replies("echo again")))
+    assert turns(played) == ["again\n"]
+
+
+@pytest.mark.parametrize(
+    ("body", "tokens"),
+    [
+        (completion(usage={}), None),
+        (completion(usage={"prompt_tokens": None, "completion_tokens": None}), None),
+        (completion(usage={"prompt_tokens": 7, "completion_tokens": 2}), 7),
+        ({"choices": completion()["choices"]}, None),
+        (completion(call={}), None),
+        (completion(call={"function": {"name": "bash", "arguments": {"command": "echo ran"}}}), None),
+    ],
+)
+def test_a_reply_with_gaps_in_its_bookkeeping_is_used(body, tokens):
+    played = play(CHAT, lambda _: Fault(200, body=body), max_turns=1)
+    assert (turns(played), len(played.requests), played.trace.tokens.input) == (["ran\n"], 1, tokens)
+
+
+def test_an_error_under_a_200_keeps_the_providers_words():
+    fault = Fault(200, body={"error": {"code": 402, "message": "Insufficient credits"}})
+    played = play(CHAT, lambda _: fault, fails=HarnessError, provider_retries=0)
+    assert "Insufficient credits" in str(played.error)
+
+
+def test_an_outage_that_uses_up_the_wall_clock_is_an_error_and_no_more_is_paid_for():
+    script = after([Fault(503, retry_after=2)], replies("true"))
+    played = play(CHAT, script, episode={"clock": "wall", "timeout": 2}, fails=HarnessError)
+    assert ("the time ran out" in str(played.error), len(played.requests)) == (True, 1)
+
+
 def test_a_reply_that_the_provider_broke_off_is_retried_and_its_tokens_are_counted():
     body = {"candidates": [{"finishReason": "MALFORMED_RESPONSE"}], "usageMetadata": {"promptTokenCount": 7}}
 

@@ -123,6 +123,17 @@ def test_a_cut_call_that_the_server_repaired_is_not_run_either():
     assert played.result.label == Label.TOOL_INPUT_TOO_LONG
 
 
+def test_a_cut_call_that_the_server_left_as_text_is_known_for_one():
+    cut = Reply('Fetching.\n<tool_call>\n{"name": "bash", "arguments": {"command": "curl abc', cut_off=True)
+    assert play(CHAT, replies(cut)).result.label == Label.TOOL_INPUT_TOO_LONG
+
+
+@pytest.mark.parametrize("spec", WIRES)
+def test_blank_text_and_blank_output_leave_a_valid_history(spec):
+    played = play(spec, replies(bash("true", text="\n\n"), "echo"))
+    assert played.shown == ["(no output)", "\n(no output)"]
+
+
 def test_reaching_the_limit_before_any_call_is_not_taken_for_being_done():
     played = play(RESPONSES, replies(Reply(cut_off=True), Reply("Let me", cut_off=True), "echo on"))
 

@@ -287,6 +287,7 @@ class Anthropic:
             for block in blocks:
                 if block["type"] == "tool_result":
                     pending.answer(block["tool_use_id"])
+                    require(text_of(block["content"]).strip(), "Content must not be empty.")
                 else:
                     pending.require_answered()
                 seen.heard.append(block.get("text") or text_of(block["content"]))

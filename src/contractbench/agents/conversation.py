@@ -1,6 +1,7 @@
 """One episode's exchange with a model, kept twice: as the provider wants it back, and in the trace."""
 
 import json
+import re
 import time
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
@@ -24,17 +25,23 @@ from contractbench.agents import sampling, text_format
 from contractbench.agents.connection import Connection
 from contractbench.agents.keys import redact
 from contractbench.agents.prices import Bill
-from contractbench.agents.reply import Call, MalformedCall, Reply
+from contractbench.agents.reply import Call, MalformedCall, Reply, never_blank
 from contractbench.agents.retries import Transient
 from contractbench.contracts.log import storable
 from contractbench.episode.configuration import ToolFormat
 from contractbench.episode.trace import Message, Trace
+from contractbench.errors import HarnessError
 
 if TYPE_CHECKING:
     from contractbench.episode.playing import AsyncEpisode
 
 _NO_REPLY = "(no reply)"
 _MALFORMED = "MALFORMED_FUNCTION_CALL"
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+# A server that can't parse a call, because it was cut off, passes the chat template's markup on as text.
+_OPEN_CALL = re.compile(
+    r"(<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>)(?!.*</(tool_call|function)>).*", re.DOTALL
+)
 
 
 class Conversation:
@@ -45,6 +52,9 @@ class Conversation:
         self._history: list[ModelMessage] = []
         self._unsent: list[ModelRequestPart] = [SystemPromptPart(system)]
         self._unanswered: list[ToolCallPart] = []
+        self._failing_since: float | None = None
+        self._outage = 0.0
+        """Seconds of the episode's clock that went on failed requests. The virtual clock loses none."""
         self._parameters = ModelRequestParameters(
             function_tools=[
                 # A strict schema would hide the malformed calls that are part of what is measured.
@@ -65,7 +75,9 @@ class Conversation:
 
     def answer(self, call: Call, output: str) -> None:
         """Give the result of the last reply's next call."""
-        message = Message(role="tool", content=output, tool_call_id=call.id, at=self._episode.elapsed)
+        message = Message(
+            role="tool", content=never_blank(output), tool_call_id=call.id, at=self._episode.elapsed
+        )
         self._trace.messages.append(message)
         if self._unanswered:
             part = self._unanswered.pop(0)
@@ -76,10 +88,16 @@ class Conversation:
     def note(self, text: str) -> None:
         self._trace.notes.append(_clean(text))
 
+    def require_no_timeout_by_outage(self) -> None:
+        """Raise HarnessError if the episode would have had time left, but for the provider's faults."""
+        episode = self._episode
+        if episode.timed_out and episode.elapsed - self._outage <= episode.time_limit:
+            raise HarnessError(f"The provider's faults took {self._outage:.1f} s, and the time ran out.")
+
     async def reply(self) -> Reply:
         """The model's next reply. Raises ContextOverflow, HarnessError or UsageError."""
         self._history.append(ModelRequest(self._unsent))
-        self._unsent = []
+        self._unsent, self._failing_since = [], None
         began = time.monotonic()
         response = await self._connection.retrier.send(self._request, self.note)
         self._trace.turns += 1
@@ -98,13 +116,18 @@ class Conversation:
         return reply
 
     async def _request(self) -> ModelResponse:
+        if self._failing_since is not None:
+            self._outage += self._episode.elapsed - self._failing_since
+            self.require_no_timeout_by_outage()
+        self._failing_since = self._episode.elapsed
         try:
             response = await self._connection.request(self._history, self._parameters, self._trace)
         except MalformedCall as slip:
             # Asking again would give the model a free second try. It counts as a call that Gemini withholds.
             self.note(f"The server could not parse the model's tool call: {slip}")
             return ModelResponse([], provider_details={"finish_reason": _MALFORMED})
-        unfinished = response.finish_reason == "error" and not _is_malformed_call(response)
+        broken_off = response.finish_reason == "error" or _detail(response, "finish_reason") in _BROKEN_OFF
+        unfinished = broken_off and not _is_malformed_call(response)
         hollow = not response.parts and response.finish_reason is None
         if response.usage.input_tokens or not (unfinished or hollow):
             self._bill.add(response)
@@ -134,6 +157,8 @@ class Conversation:
             raw = _detail(response, "finish_reason")
             calls, ends_in_call = [Call(call_id, self._episode.tools[0].name, raw)], True
             at_limit = limit is not None and response.usage.output_tokens >= limit
+        elif at_limit and not calls and (unparsed := _OPEN_CALL.search(text)):
+            calls, ends_in_call = [Call(call_id, self._episode.tools[0].name, unparsed[0])], True
         if at_limit and ends_in_call:
             calls[-1] = replace(calls[-1], cut_off=True)
         return Reply(text, tuple(calls), at_limit)
@@ -164,10 +189,16 @@ def _clean(text: str) -> str:
     return str(storable(redact(text)))
 
 
+def _is_idle_text(part: object) -> bool:
+    """Anthropic writes blank text and then refuses it. Gemini's and OpenAI's may carry reasoning state."""
+    return isinstance(part, TextPart) and not (part.content.strip() or part.id or part.provider_details)
+
+
 def _replayable(response: ModelResponse) -> ModelResponse:
     """The reply as it goes back: unchanged, but for what a provider would refuse or can't be encoded."""
     if not response.tool_calls and not (response.text or "").strip():
         return ModelResponse([TextPart(_NO_REPLY)])
+    response.parts = [part for part in response.parts if not _is_idle_text(part)]
     for part in response.parts:
         if isinstance(part, TextPart | ThinkingPart):
             part.content = str(storable(part.content))

@@ -48,3 +48,8 @@ class Reply:
     """Whether the output limit ended the reply, in a call or not."""
     correction: str | None = None
     """What the model should be told about the form of this reply."""
+
+
+def never_blank(output: str) -> str:
+    """A tool's result as a model is sent it. Some providers refuse a blank one."""
+    return output if output.strip() else f"{output}(no output)"

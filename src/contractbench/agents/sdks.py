@@ -88,12 +88,14 @@ def _gemini(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
 
 def _openai(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
     from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    from contractbench.agents.compatible import CompatibleModel
 
     client = AsyncOpenAI(
         api_key=key, base_url=endpoint.url, http_client=http, timeout=http.timeout, max_retries=0
@@ -109,4 +111,4 @@ def _openai(endpoint: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     # Several compatible servers ignore `max_completion_tokens` without a word; all read `max_tokens`.
     profile = merge_profile(_PROFILE, OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False))
     provider = OpenAICompatibleProvider(endpoint.provider.name, openai_client=client)
-    return OpenAIChatModel(endpoint.model, provider=provider, profile=profile)
+    return CompatibleModel(endpoint.model, provider=provider, profile=profile)

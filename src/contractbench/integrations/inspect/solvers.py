@@ -7,6 +7,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import Tool, ToolCall, ToolDef, ToolParams, ToolSource
 from inspect_ai.util import LimitExceededError, sample_limits
 
+from contractbench.agents.reply import never_blank
 from contractbench.contracts import routes
 from contractbench.contracts.response import parse_json
 from contractbench.errors import HarnessError
@@ -33,7 +34,7 @@ def _tool(sitting: Sitting, tool: routes.Tool, *, lenient: bool = False) -> Tool
             # With a source from outside the call, Inspect ends the sample instead of telling the model.
             value, source = sitting.episode.elapsed, sample_limits().turn
             raise LimitExceededError("custom", value=value, limit=limit, message=message, source=source)
-        return await sitting.act(lambda episode: episode.call(tool.name, kwargs))
+        return never_blank(await sitting.act(lambda episode: episode.call(tool.name, kwargs)))
 
     # Providers need a closed schema for Inspect's strict mode, though the episode ignores extra arguments.
     parameters = ToolParams.model_validate({"additionalProperties": lenient, **tool.parameters})
