@@ -217,6 +217,21 @@ def test_latex_compiles_whatever_the_names(hostile, tmp_path, capsys):
     assert "Missing character" not in (tmp_path / "new" / "r.log").read_text(errors="replace")
 
 
+@pytest.mark.needs("pdflatex")
+@pytest.mark.parametrize(
+    ("agents", "name"), [(24, "model"), (4, "a-model-with-quite-a-long-name-of-its-own")]
+)
+def test_latex_tables_fit_the_page(tmp_path, capsys, agents, name):
+    for agent in range(agents):
+        store_runs(tmp_path, f"lab/{name}-{agent}", {"signed-request-canonicalization": [agent % 2] * 10})
+    command(capsys, "report", tmp_path, "--sections", "matrix", "--output", tmp_path / "r.tex")
+    subprocess.run(
+        ["pdflatex", "-interaction=batchmode", "r.tex"], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert "Overfull" not in (tmp_path / "r.log").read_text()
+    assert (tmp_path / "r.tex").read_text().count("/10") == agents
+
+
 def test_figures_come_in_three_formats(results, tmp_path, capsys):
     store(results, HOSTILE, "$\\frac{$", 0, 0, cost=1)
     assert command(capsys, "report", results, "--figures", tmp_path / "figures")[0] == 0

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from contractbench.analysis.table import Chapter, Strong, Table, printable
 
@@ -13,7 +14,7 @@ _PREAMBLE = r"""\documentclass{article}
 \setlength{\LTleft}{0pt}
 \setlength{\LTpost}{4pt}
 \begin{document}
-\small"""
+\small\raggedright"""
 
 _SYMBOLS = (
     {each: f"\\{each}" for each in "&%#_"}
@@ -26,6 +27,7 @@ _SYMBOLS = (
 )
 _ACCENTS = {"\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0308": '"', "\u0327": "c"}
 _WRAP_AT = 45
+_MOST_COLUMNS = 15
 
 
 def latex(chapters: Sequence[Chapter]) -> str:
@@ -36,9 +38,17 @@ def latex(chapters: Sequence[Chapter]) -> str:
             rf"\section*{{{_escape(chapter.title)}}}",
             *(rf"{_escape(n)}\par" for n in chapter.notes),
         ]
-        for table in chapter.tables:
+        for table in (part for whole in chapter.tables for part in _side_by_side(whole)):
             lines += ["", *_table(table)]
     return "\n".join([*lines, "", r"\end{document}", ""])
+
+
+def _side_by_side(table: Table) -> Iterator[Table]:
+    """The table in parts that fit the page, each with the first column."""
+    starts = range(1, len(table.header), _MOST_COLUMNS - 1)
+    for start in starts:
+        header, *cells = ([row[0], *row[start:][: _MOST_COLUMNS - 1]] for row in (table.header, *table.cells))
+        yield replace(table, header=header, cells=cells, notes=table.notes if start == starts[-1] else ())
 
 
 def _table(table: Table) -> Iterator[str]:
