@@ -23,7 +23,7 @@ _VARIABLES = {
     "PATH": f"/etc/sandbox/bin:{kit.SYSTEM_PATH}",
     "USER": "root",
     "SHELL": "/bin/bash",
-    "LANG": "C.UTF-8",
+    "LC_CTYPE": "C.UTF-8",  # LANG would have every program load eleven more files, to the same effect
     "TZ": "UTC",
     "TERM": "dumb",
     "PYTHONHASHSEED": "0",  # the order of a set must not change the order of requests

@@ -1,5 +1,6 @@
 """The program inside a sandbox. It runs commands, relays connections and reports when all is idle.
 
 It is copied into the sandbox as the package `guest` and run by whichever Python is there, 3.9 or later.
-Every episode pays for its imports, so it uses the standard library's C modules and little else.
+Every episode pays for its imports, so it uses the standard library's C modules and little else: `posix`,
+for one, in place of `os`.
 """

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import posix
 import resource
 import sys
 
@@ -33,9 +33,9 @@ def adopt_orphans() -> None:
 def protect_process_one() -> None:
     """The kernel already drops signals to it. This also refuses tracing it and lowering its limits."""
     _prctl(_SET_DUMPABLE, 0)
-    if os.uname().machine not in _CALLS:
+    if posix.uname().machine not in _CALLS:
         return
-    architecture, prlimit, refused = _CALLS[os.uname().machine]
+    architecture, prlimit, refused = _CALLS[posix.uname().machine]
     refuse = (_RETURN, 0, 0, _REFUSE)
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), refuse]
     program += [(_LOAD, 0, 0, 0), (_IF_AT_LEAST, 0, 1, _X32_CALLS), refuse]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import _socket
-import os
+import posix
 import sys
 
 from . import frames
@@ -28,7 +28,7 @@ class Deadlines:
             tuple[int, int], tuple[int, int, int]
         ] = {}  # process, id: deadline, period, signal
 
-        name = b"\0" + os.urandom(8).hex().encode()[:15]
+        name = b"\0" + posix.urandom(8).hex().encode()[:15]
         self._listener = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
         self._listener.bind(name)
         self._listener.listen(_MAX_WAITS)
@@ -36,14 +36,14 @@ class Deadlines:
         events.watch(self._listener.fileno(), self._accept)
 
         # Written and never read or mapped, so what the agent does to the file misleads only the agent.
-        self._page = os.open(page_path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444)
+        self._page = posix.open(page_path, posix.O_WRONLY | posix.O_CREAT | posix.O_EXCL, 0o444)
         self._constants = epoch.to_bytes(8, sys.byteorder) + name
         self.show(0)
 
     def show(self, now: int) -> None:
         self._now = now
         try:
-            os.pwrite(self._page, now.to_bytes(8, sys.byteorder) + self._constants, 0)
+            posix.pwrite(self._page, now.to_bytes(8, sys.byteorder) + self._constants, 0)
         except OSError:
             return
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import posix
 import select
 import time
 
@@ -49,7 +49,7 @@ class Harness:
 
     def receive(self) -> list[tuple[int, int, bytes]]:
         try:
-            data = os.read(0, 1 << 16)
+            data = posix.read(0, 1 << 16)
         except ConnectionError:
             data = b""
         if not data:
@@ -64,6 +64,6 @@ class Harness:
     def flush(self) -> None:
         try:
             while self._outbox:
-                del self._outbox[: os.write(1, self._outbox)]
+                del self._outbox[: posix.write(1, self._outbox)]
         except ConnectionError:
             raise EOFError from None

@@ -6,7 +6,7 @@ happen at this instant, and the guest reports and waits. On the wall clock it ju
 
 from __future__ import annotations
 
-import os
+import posix
 import sys
 import time
 
@@ -35,8 +35,11 @@ class Guest:
     def __init__(self, harness: Harness, settings: dict[str, str]) -> None:
         self._harness = harness
         self._output_dir = settings["output_dir"]
-        os.makedirs(self._output_dir)
-        os.chdir(os.path.dirname(self._output_dir))
+        home = self._output_dir.rpartition("/")[0]
+        if not posix.access(home, posix.F_OK):
+            posix.mkdir(home)
+        posix.mkdir(self._output_dir)
+        posix.chdir(home)
         with open(".gitconfig", "wb") as file:
             file.write(_GITCONFIG)
 
@@ -87,7 +90,7 @@ class Guest:
         elif kind == frames.PAUSE:
             self._processes.stop()
         elif kind == frames.READ:
-            content = read_output(self._output_dir, os.fsdecode(payload))
+            content = read_output(self._output_dir, _text(payload))
             self._harness.send(frames.FILE, content is not None, content or b"")
         else:
             self._disturbed = True
@@ -172,24 +175,28 @@ class Guest:
 
 
 def _variables(payload: bytes) -> dict[str, str]:
-    return dict(item.split("=", 1) for item in os.fsdecode(payload).split("\0"))
+    return dict(item.split("=", 1) for item in _text(payload).split("\0"))
+
+
+def _text(payload: bytes) -> str:
+    return payload.decode(sys.getfilesystemencoding(), "surrogateescape")
 
 
 def _keep(scratch: str) -> None:
     """Without a namespace to end them, a parent process outlives the guest to remove processes and files."""
     if sys.platform == "linux":
         armour.adopt_orphans()
-    if guest := os.fork():
-        os.close(0)
-        os.close(1)
-        os.waitpid(guest, 0)
+    if guest := posix.fork():
+        posix.close(0)
+        posix.close(1)
+        posix.waitpid(guest, 0)
         Processes().kill()
         try:
             while True:
-                os.wait()
+                posix.wait()
         except ChildProcessError:
             script = 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
-            os.execve("/bin/sh", ["sh", "-c", script, scratch], {"PATH": os.defpath})
+            posix.execve("/bin/sh", ["sh", "-c", script, scratch], {"PATH": "/bin:/usr/bin"})
     if sys.platform == "linux":
         armour.adopt_orphans()
 
@@ -212,6 +219,6 @@ def main() -> None:
             guest.obey(*frame)
         guest.serve()
     except EOFError:
-        if guest and os.getpid() != 1:
+        if guest and posix.getpid() != 1:
             guest.obey(frames.ABORT, 1, b"")
-        os._exit(0)
+        posix._exit(0)

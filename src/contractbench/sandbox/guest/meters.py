@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import posix
 
 from .processes import Process, Processes, read
 
@@ -18,7 +18,7 @@ class Quotas:
         self._max_processes = int(settings["processes"])
         self._max_memory = int(settings["memory_bytes"])
         self._max_files = int(settings["file_bytes"])
-        self._volumes = [os.open(path, os.O_RDONLY) for path in settings["volumes"].split()]
+        self._volumes = [posix.open(path, posix.O_RDONLY) for path in settings["volumes"].split()]
         self._file_bytes = 0
 
     def passed_by_processes(self) -> bytes | None:
@@ -38,7 +38,7 @@ class Quotas:
     def passed_by_files(self) -> bytes | None:
         """Only growth counts, so that a full sandbox can still be tidied."""
         before, self._file_bytes = self._file_bytes, 0
-        for volume in map(os.fstatvfs, self._volumes):
+        for volume in map(posix.fstatvfs, self._volumes):
             self._file_bytes += (volume.f_blocks - volume.f_bfree) * volume.f_frsize
             self._file_bytes += (volume.f_files - volume.f_ffree) * _BYTES_AN_INODE
         return b"file_bytes" if self._file_bytes > max(before, self._max_files) else None
@@ -70,5 +70,5 @@ class SpinMeter:
 
 
 def _total_cpu(table: list[Process]) -> float:
-    reaped = os.times()
+    reaped = posix.times()
     return reaped.children_user + reaped.children_system + sum(p.cpu + p.children_cpu for p in table)

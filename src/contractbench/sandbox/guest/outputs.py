@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
-import os
-import stat
+import posix
 
 from . import frames
+
+_KIND, _REGULAR = 0o170000, 0o100000
+_FOLDER, _FILE = posix.O_RDONLY | posix.O_DIRECTORY, posix.O_RDONLY | posix.O_NONBLOCK
 
 
 def read_output(folder: str, name: str) -> bytes | None:
     """None if absent. Empty unless it is a regular file of a sane size, reached through no link."""
-    *parents, leaf = [os.path.basename(folder), *name.split("/")]
+    home, _, own = folder.rpartition("/")
+    *parents, leaf = [own, *name.split("/")]
     opened = []
     try:
-        opened.append(os.open(os.path.dirname(folder), os.O_RDONLY | os.O_DIRECTORY))
+        opened.append(posix.open(f"{home}/", _FOLDER))
         for parent in parents:
-            opened.append(os.open(parent, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=opened[-1]))
-        opened.append(os.open(leaf, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=opened[-1]))
-        status = os.fstat(opened[-1])
-        if not stat.S_ISREG(status.st_mode) or status.st_size > frames.MAX_PAYLOAD:
+            opened.append(posix.open(parent, _FOLDER | posix.O_NOFOLLOW, dir_fd=opened[-1]))
+        opened.append(posix.open(leaf, _FILE | posix.O_NOFOLLOW, dir_fd=opened[-1]))
+        status = posix.fstat(opened[-1])
+        if status.st_mode & _KIND != _REGULAR or status.st_size > frames.MAX_PAYLOAD:
             return b""
-        return os.read(opened[-1], status.st_size)
+        return posix.read(opened[-1], status.st_size)
     except FileNotFoundError:
         return None
     except OSError:
         return b""
     finally:
         for fd in opened:
-            os.close(fd)
+            posix.close(fd)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import posix
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,33 +10,33 @@ if TYPE_CHECKING:
 else:
     import _signal as signal
 
-_TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
-_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_TICKS_A_SECOND = posix.sysconf("SC_CLK_TCK")
+_PAGE_BYTES = posix.sysconf("SC_PAGE_SIZE")
 _AT_REST = b"STtZX"
 
 
 def read(path: str, size: int = 4096) -> bytes:
     """A file of /proc. It is empty if the process has gone."""
     try:
-        fd = os.open(path, os.O_RDONLY)
+        fd = posix.open(path, posix.O_RDONLY)
         try:
-            return os.read(fd, size)
+            return posix.read(fd, size)
         finally:
-            os.close(fd)
+            posix.close(fd)
     except OSError:
         return b""
 
 
 def entries(path: str) -> list[str]:
     try:
-        return os.listdir(path)
+        return posix.listdir(path)
     except OSError:
         return []
 
 
 def send_signal(pid: int, number: int) -> bool:
     try:
-        os.kill(pid, number)
+        posix.kill(pid, number)
     except OSError:
         return False
     return True
@@ -64,7 +64,7 @@ class Processes:
     """Every process below the guest. Without /proc, only the commands' process groups are known."""
 
     def __init__(self) -> None:
-        self._pid = os.getpid()
+        self._pid = posix.getpid()
         self._stopped: list[int] = []
         self._runner = ""
         # Either file changes whenever its thread has run.
@@ -72,12 +72,12 @@ class Processes:
         self._groups: set[int] = set()
 
     def started(self, group: int) -> None:
-        if not os.path.exists("/proc/self/stat"):
+        if not posix.access("/proc/self/stat", posix.F_OK):
             self._groups = {old for old in self._groups if send_signal(-old, 0)} | {group}
 
     def pids(self) -> list[int]:
         if self._pid == 1:
-            return [int(name) for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+            return [int(name) for name in posix.listdir("/proc") if name.isdigit() and name != "1"]
         family = [self._pid]
         for pid in family:
             for thread in entries(f"/proc/{pid}/task"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import _socket
-import os
+import posix
 import select
 
 from . import frames
@@ -62,7 +62,7 @@ class Relay:
         for pid in processes.pids():
             for fd in entries(f"/proc/{pid}/fd"):
                 try:
-                    owners[os.readlink(f"/proc/{pid}/fd/{fd}")] = b"%010d %010d" % (pid, int(fd))
+                    owners[posix.readlink(f"/proc/{pid}/fd/{fd}")] = b"%010d %010d" % (pid, int(fd))
                 except OSError:
                     continue
         sockets = self._client_sockets()
@@ -73,7 +73,7 @@ class Relay:
     def _client_sockets(self) -> dict[int, str]:
         sockets = {}
         for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-            if os.path.exists(table):
+            if posix.access(table, posix.F_OK):
                 with open(table, "rb") as lines:
                     for fields in map(bytes.split, lines):
                         if fields[2].endswith(b":%04X" % self.port) and fields[9] != b"0":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import posix
 
 from .events import Events
 from .processes import Processes, send_signal
@@ -37,8 +37,8 @@ class Shell:
         self.command: Command | None = None
         self.childless = True
 
-        alarm, bell = os.pipe()
-        os.set_blocking(bell, False)
+        alarm, bell = posix.pipe()
+        posix.set_blocking(bell, False)
         signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         events.watch(alarm, self._reap)
@@ -48,15 +48,17 @@ class Shell:
         handed_over = []
         try:
             handed_over.append(_unnamed_file(script))
-            command.pipe, writer = os.pipe()
+            command.pipe, writer = posix.pipe()
             handed_over.append(writer)
-            os.set_blocking(command.pipe, False)
+            posix.set_blocking(command.pipe, False)
             self._events.watch(command.pipe, self._drain)
-            command.pid = os.posix_spawn(
+            command.pid = posix.posix_spawn(
                 self._bash,
                 ["bash", "-c", _BOOTSTRAP],
                 self.environment,
-                file_actions=[(os.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate([*handed_over, writer])],
+                file_actions=[
+                    (posix.POSIX_SPAWN_DUP2, fd, to) for to, fd in enumerate([*handed_over, writer])
+                ],
                 setsid=True,
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM),
             )
@@ -68,7 +70,7 @@ class Shell:
             self._processes.started(command.pid)
         finally:
             for fd in handed_over:
-                os.close(fd)
+                posix.close(fd)
 
     def abort(self) -> None:
         """Kill the command and all that it started."""
@@ -78,11 +80,11 @@ class Shell:
             self._processes.kill(self.command.earlier_sessions)
 
     def _reap(self, alarm: int) -> None:
-        os.read(alarm, 4096)
+        posix.read(alarm, 4096)
         try:
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            while (child := posix.waitpid(-1, posix.WNOHANG))[0]:
                 if self.command and child[0] == self.command.pid:
-                    code = os.waitstatus_to_exitcode(child[1])
+                    code = posix.waitstatus_to_exitcode(child[1])
                     self.command.status = code if code >= 0 else 128 - code
         except ChildProcessError:
             self.childless = True
@@ -90,7 +92,7 @@ class Shell:
     def _drain(self, pipe: int) -> None:
         """Read a pipe for as long as anything writes to it, so that background processes never block."""
         try:
-            data = os.read(pipe, 1 << 16)
+            data = posix.read(pipe, 1 << 16)
         except BlockingIOError:
             return
         command = self.command if self.command and self.command.pipe == pipe else None
@@ -99,16 +101,16 @@ class Shell:
             command.written += len(data)
         if not data:
             self._events.forget(pipe)
-            os.close(pipe)
+            posix.close(pipe)
 
 
 def _unnamed_file(content: bytes) -> int:
-    if hasattr(os, "memfd_create"):
-        fd = os.memfd_create("command")
+    if hasattr(posix, "memfd_create"):
+        fd = posix.memfd_create("command")
     else:
         import tempfile
 
         fd, path = tempfile.mkstemp()
-        os.unlink(path)
-    os.pwrite(fd, content, 0)
+        posix.unlink(path)
+    posix.pwrite(fd, content, 0)
     return fd
