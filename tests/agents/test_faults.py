@@ -220,6 +220,14 @@ def test_an_outage_that_uses_up_the_wall_clock_is_an_error_and_no_more_is_paid_f
     assert ("the time ran out" in str(played.error), len(played.requests)) == (True, 1)
 
 
+@pytest.mark.parametrize(("bearable", "fails"), [(0, HarnessError), (1, ())])
+def test_only_a_long_outage_excuses_a_later_timeout(monkeypatch, bearable, fails):
+    monkeypatch.setattr("contractbench.agents.conversation._BEARABLE_OUTAGE", bearable)
+    script = after([Fault(503, retry_after=0)], replies("sleep 9999"))
+    played = play(CHAT, script, episode={"clock": "wall", "timeout": 3}, fails=fails)
+    assert fails or played.result.stop_reason is StopReason.TIMEOUT
+
+
 def test_a_reply_that_the_provider_broke_off_is_retried_and_its_tokens_are_counted():
     body = {"candidates": [{"finishReason": "MALFORMED_RESPONSE"}], "usageMetadata": {"promptTokenCount": 7}}
 

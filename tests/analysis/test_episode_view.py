@@ -26,6 +26,13 @@ def test_a_real_episode_shows_where_its_url_was_cut(tmp_path, capsys):
     assert [each["role"] for each in view["messages"]][:3] == ["user", "assistant", "tool"]
 
 
+def test_a_cut_call_is_listed_though_it_made_no_request(tmp_path, capsys):
+    run = ["run", "--agent", "oracle", "--tasks", "extreme-url-length", "--cut-input", 300]
+    assert command(capsys, *run, "--outdir", tmp_path)[0] == command(capsys, "verify", tmp_path)[0] == 0
+    [violation] = only_view(tmp_path)["violations"]
+    assert (violation["blame"], violation["decisive"]) == ("tool_layer", True)
+
+
 def test_a_runaway_episode_is_cut_short_but_keeps_what_decided_it(tmp_path):
     violations = [EXPIRED.model_copy(update={"at": at}) for at in range(999)] + [CUT]
     refused = {"tool": "bash", "raw_arguments": "", "reason": "No.", "verdict": "violation"}

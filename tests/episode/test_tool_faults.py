@@ -41,10 +41,19 @@ def test_reencoding_leaves_templates_and_shell_syntax_alone(command):
     assert disturb_input(command, REENCODE) == command
 
 
-@pytest.mark.parametrize(("cut_input", "verdict"), [(30, ("TOOL_INPUT_TOO_LONG", "tool_layer")), (99, None)])
-def test_a_call_cut_inside_its_quotes_is_blamed_on_the_tool_layer(cut_input, verdict):
-    with open_episode("presigned-url-download", tool_faults=ToolFaults(cut_input=cut_input)) as episode:
-        episode.bash(f"curl -s '{episode.site.base_url}/task?a=1&b=2'")
+@pytest.mark.parametrize(
+    ("command", "faults", "blamed"),
+    [
+        ("echo 'http://host/f?a=x%2Fy&b=2222222222'", {"cut_input": 35}, True),
+        ("echo 'http://host/f?a=x%2Fy&b=2222222222'", {"cut_input": 35, "reencode_urls": True}, True),
+        ("false 'http://host/f?a=x%2Fy&b=%3D'", {"reencode_urls": True}, False),
+        ("echo harmless # and a comment that is of no matter", {"cut_input": 35}, False),
+    ],
+)
+def test_a_call_that_fails_for_being_cut_is_blamed_on_the_tool_layer(command, faults, blamed):
+    with open_episode("presigned-url-download", tool_faults=ToolFaults(**faults)) as episode:
+        episode.bash(command)
         episode.bash("true")
         result = episode.finish()
-    assert (result.decisive and (result.label, result.decisive.blame)) == verdict
+    verdict = result.label, result.decisive and result.decisive.blame
+    assert verdict == (("TOOL_INPUT_TOO_LONG", "tool_layer") if blamed else ("OTHER", None))

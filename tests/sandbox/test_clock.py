@@ -112,6 +112,9 @@ def test_racing_requests_that_differ_are_ordered_by_what_they_say():
     with shell() as sh:
         sh("curl -s -H 'X-N: 2' URL/same >two & curl -s -H 'X-N: 1' URL/same >one & wait")
         assert sh("cat one two") == "/same 1\n/same 2\n"
+        for first in range(3, 19, 2):  # Each form has a random boundary.
+            shown = sh("curl -s -F a=1 URL/same >one & curl -s -F a=2 URL/same >two & wait; cat one two")
+            assert shown == f"/same {first}\n/same {first + 1}\n"
 
 
 def test_a_child_that_is_slow_to_exit_moves_no_clock(backend):
@@ -123,10 +126,11 @@ def test_a_child_that_is_slow_to_exit_moves_no_clock(backend):
         assert (sh.sandbox.now, sh.sandbox.exact) == (0, True)
 
 
-def test_a_loop_that_spins_on_a_sleeping_child_still_ends():
-    source = "import subprocess as s\np = s.Popen(['sleep', '0.1'])\nwhile p.poll() is None: pass"
+def test_asking_after_a_child_neither_waits_for_it_nor_shortens_a_real_sleep():
+    busy = "p = s.Popen(['bash', '-c', 'while :; do :; done']); p.terminate(); p.wait()"
     with shell() as sh:
-        assert (sh(python(source)), sh.sandbox.exact) == ("", False)
+        sh(python(f"import subprocess as s, time\n{busy}\ns.Popen('true').poll(); time.sleep(3)"))
+        assert (sh.sandbox.now, sh.sandbox.exact) == (3, True)
 
 
 def test_starting_many_interpreters_costs_no_time():

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 
 _NO_REPLY = "(no reply)"
 _MALFORMED = "MALFORMED_FUNCTION_CALL"
+# An error is played again, so a brief fault must not give a model that was slow anyway a second try.
+_BEARABLE_OUTAGE = 0.1
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 # A server that can't parse a call, because it was cut off, passes the chat template's markup on as text.
 _OPEN_CALL = re.compile(
@@ -88,11 +90,10 @@ class Conversation:
     def note(self, text: str) -> None:
         self._trace.notes.append(_clean(text))
 
-    def require_no_timeout_by_outage(self) -> None:
-        """Raise HarnessError if the episode would have had time left, but for the provider's faults."""
-        episode = self._episode
-        if episode.timed_out and episode.elapsed - self._outage <= episode.time_limit:
-            raise HarnessError(f"The provider's faults took {self._outage:.1f} s, and the time ran out.")
+    def require_fair_timeout(self) -> None:
+        """Raise HarnessError if the provider's faults took much of the time that has run out."""
+        if self._outage > _BEARABLE_OUTAGE * self._episode.time_limit:
+            raise self._timeout_by_outage()
 
     async def reply(self) -> Reply:
         """The model's next reply. Raises ContextOverflow, HarnessError or UsageError."""
@@ -118,7 +119,8 @@ class Conversation:
     async def _request(self) -> ModelResponse:
         if self._failing_since is not None:
             self._outage += self._episode.elapsed - self._failing_since
-            self.require_no_timeout_by_outage()
+            if self._episode.timed_out:
+                raise self._timeout_by_outage()
         self._failing_since = self._episode.elapsed
         try:
             response = await self._connection.request(self._history, self._parameters, self._trace)
@@ -137,6 +139,9 @@ class Conversation:
             )
         self._trace.model = _clean(response.model_name) if response.model_name else None
         return response
+
+    def _timeout_by_outage(self) -> HarnessError:
+        return HarnessError(f"The provider's faults took {self._outage:.1f} s, and the time ran out.")
 
     def _read(self, response: ModelResponse) -> Reply:
         text = redact("\n\n".join(part.content for part in response.parts if isinstance(part, TextPart)))

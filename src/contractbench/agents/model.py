@@ -56,7 +56,7 @@ class ModelAgent:
                 else:
                     conversation.answer(call, await episode.call(call.tool, call.arguments))
             if episode.timed_out:
-                conversation.require_no_timeout_by_outage()
+                conversation.require_fair_timeout()
                 return StopReason.TIMEOUT
 
             # A reply without a call ends the episode, unless it looks like a slip and is the first in a row.

@@ -31,6 +31,7 @@
 #define FAR (INT64_C(1) << 60)
 #define GIL_INTERVAL 5000
 #define PATIENCE 100
+#define BRIEF 2000
 #define WAKE_SIGNAL (SIGRTMAX - 2)
 #define REAL(name) ({ static void *f; if (!f) f = next(#name); (__typeof__(&name))f; })
 
@@ -148,6 +149,30 @@ static sigset_t hold_signals(void) {
     return before;
 }
 
+/* Waiting for a child with a time-out
+ *
+ * Python asks whether it has ended, sleeps for a millisecond and asks again, so a race with the child's exit
+ * would move the clock. That sleep is left out if the child ends at this instant, as if it had won the race. */
+
+static __thread __attribute__((tls_model("initial-exec"))) pid_t asked_after;
+
+pid_t waitpid(pid_t child, int *status, int options) {
+    pid_t ended = REAL(waitpid)(child, status, options);
+    asked_after = !ended && child > 0 ? child : 0;
+    return ended;
+}
+
+/* Call it with signals held. */
+static int ends_now(pid_t child) {
+    siginfo_t ended = {0};
+    int saved = errno, line = tell((struct message){.deadline = page->now}, 0);
+    if (line >= 0) TEMP_FAILURE_RETRY(REAL(ppoll)(&(struct pollfd){line, POLLIN, 0}, 1, NULL, NULL));
+    hang_up(line);
+    waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT);
+    errno = saved;
+    return ended.si_pid != 0;
+}
+
 /* Waits on descriptors, and sleeps */
 
 static int poll_until(struct pollfd *fds, nfds_t n, int64_t deadline, const sigset_t *mask) {
@@ -156,6 +181,8 @@ static int poll_until(struct pollfd *fds, nfds_t n, int64_t deadline, const sigs
     struct pollfd all[n + 1];
     if (n) memcpy(all, fds, n * sizeof *fds);
     sigset_t before = hold_signals();
+    if (!n && asked_after && left(deadline) < BRIEF && ends_now(asked_after)) deadline = 0;
+    asked_after = 0;
     while (!ready && left(deadline)) {
         int line = tell((struct message){.deadline = deadline}, 0);
         all[n] = (struct pollfd){line, POLLIN, 0};
@@ -234,30 +261,6 @@ int nanosleep(const struct timespec *t, struct timespec *rest) {
 }
 int usleep(useconds_t us) { struct timespec t = spec(us); return nanosleep(&t, NULL); }
 unsigned sleep(unsigned seconds) { struct timespec t = {seconds, 0}; return nanosleep(&t, &t) ? t.tv_sec : 0; }
-
-/* Asking whether a child has ended
- *
- * Python's subprocess asks, sleeps and asks again, so a race with the child's exit would move the clock.
- * A "no" stands only once the sandbox is idle. A loop that never sleeps is let go, to be caught spinning. */
-
-static __thread __attribute__((tls_model("initial-exec"))) struct { int64_t at; int times; } asked_in_vain;
-
-pid_t waitpid(pid_t child, int *status, int options) {
-    pid_t ended = REAL(waitpid)(child, status, options);
-    if (!page || child <= 0) return ended;
-    if (asked_in_vain.at != page->now) asked_in_vain.at = page->now, asked_in_vain.times = 0;
-    if (!ended && asked_in_vain.times < PATIENCE) {
-        asked_in_vain.times++;
-        sigset_t before = hold_signals();
-        int line = tell((struct message){.deadline = page->now}, 0);
-        if (line >= 0) TEMP_FAILURE_RETRY(REAL(ppoll)(&(struct pollfd){line, POLLIN, 0}, 1, NULL, NULL));
-        hang_up(line);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-        ended = REAL(waitpid)(child, status, options);
-    }
-    if (ended > 0) asked_in_vain.times = 0;
-    return ended;
-}
 
 /* Waits on locks
  *

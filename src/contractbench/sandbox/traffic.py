@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from contractbench.sandbox.link import Link
 
 _MAX_CONNECTIONS = 4096
 _MAX_IN_TURN = 32
+_BOUNDARY = re.compile(r'boundary="?([^\s";]+)')
 
 
 @dataclass(slots=True)
@@ -94,7 +96,7 @@ class Traffic:
                 arrived.append((request, client.owner, connection))
             else:
                 prompted |= self._send(connection, client.http.interim())
-        arrived.sort(key=lambda a: (a[0].target, a[0].method, a[0].headers, a[0].body, *a[1:]))
+        arrived.sort(key=lambda a: (_content(a[0]), *a[1:]))
         for request, _, connection in arrived:
             self.requests += 1
             with _task_faults():
@@ -131,6 +133,14 @@ class Traffic:
             del self._clients[connection]
             self._ended.add(connection)
         return bool(data) or finished
+
+
+def _content(request: WireRequest) -> tuple[str, str, str, bytes]:
+    """What a request says, apart from the boundary of a form, which its client draws at random."""
+    headers, body = "\n".join(map(": ".join, request.headers)), request.body
+    if boundary := _BOUNDARY.search(headers):
+        headers, body = headers.replace(boundary[1], ""), body.replace(boundary[1].encode("latin-1"), b"")
+    return request.target, request.method, headers, body
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 from contractbench.analysis.html.damage import damage_view
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.published import read_published_trace
+from contractbench.contracts.diagnosis import cut_call
 from contractbench.contracts.log import (
     Action,
     CallEvent,
@@ -58,6 +59,8 @@ def _log_view(stored: StoredEpisode) -> dict[str, Any]:
     verdict = decisive.violation if decisive else None
     actions = [each for at, each in enumerate(every) if at < _ACTIONS or each is decisive]
     kinds = _repeats(every, verdict)
+    if stored.record.decisive and not kinds and (verdict := cut_call(stored.events)):
+        kinds = [[verdict]]
     violations, lifetimes = kinds[:_VIOLATIONS], stored.lifetimes[:_LIFETIMES]
     parts = {
         "requests": (len(actions), len(every)),

@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
+from urllib.parse import unquote_plus
 
 from contractbench.contracts.diagnosis.custody import Ruling, Turn, follow
-from contractbench.contracts.diagnosis.sightings import link_texts
+from contractbench.contracts.diagnosis.sightings import flattened, link_texts
 from contractbench.contracts.diagnosis.timing import TimeAccount
 from contractbench.contracts.diagnosis.wording import sentence
 from contractbench.contracts.labels import Blame, Cause, Label
@@ -38,21 +39,23 @@ def attribute_all(
 
 
 def cut_call(events: Sequence[Event]) -> Violation | None:
-    """The first call that the tool layer cut short, which explains a failure that no request does."""
+    """The first call that failed once the tool layer had cut it. No request shows such a violation."""
     turns = (event for event in events if isinstance(event, TurnEvent))
     for number, turn in enumerate(turns, start=1):
-        for name, kept in (turn.delivered or {}).items():
-            whole = turn.arguments[name]
-            if isinstance(whole, str) and isinstance(kept, str) and whole != kept and whole.startswith(kept):
-                return Violation(
-                    label=Label.TOOL_INPUT_TOO_LONG,
-                    subject="tool_call",
-                    cause=Cause.CUT,
-                    detail="",
-                    at=turn.at,
-                    explanation=f"The tool layer cut call {number} to {len(kept):,} characters.",
-                    blame=Blame.TOOL_LAYER,
-                )
+        if turn.delivered is None or turn.exit_code == 0:
+            continue
+        # Decoded, since the tool layer may have encoded its URLs again too.
+        kept, whole = (len(unquote_plus(flattened(each))) for each in (turn.delivered, turn.arguments))
+        if kept < whole:
+            return Violation(
+                label=Label.TOOL_INPUT_TOO_LONG,
+                subject="tool_call",
+                cause=Cause.CUT,
+                detail="",
+                at=turn.at,
+                explanation=f"The tool layer cut call {number} short, and it failed.",
+                blame=Blame.TOOL_LAYER,
+            )
     return None
 
 

@@ -67,7 +67,7 @@ function violation({ label, subject, cause, at, explanation, detail, blame, deci
     `div.violation${decisive ? ".decisive" : ""}`,
     make("p", badge("fail", label), " ", make("span.quiet", visible(facts.filter(Boolean).join(" · ")))),
     explanation && make("p", visible(explanation)),
-    make("p.note", `The agent was told: ${visible(detail)}`),
+    detail && make("p.note", `The agent was told: ${visible(detail)}`),
     damage && difference(damage),
   );
 }
