@@ -22,6 +22,7 @@ BASE = Object("blob", b"0123456789" * 7_000)
 def test_a_lease_is_refused_once_and_then_both_changes_land():
     with contractbench.open_episode("git-lease") as episode:
         assert "stale info" in episode.bash(f"{AMEND}; git push --force-with-lease")
+        assert "no common commits" not in episode.bash("cd s; git fetch")
         episode.bash(f"sleep 100; {MERGE}")
         clone = "git clone -q http://localhost:8080/service.git t; cd t; git fsck --strict && ls -A"
         assert episode.bash(clone).split() == [".git", "README.md", "migration-001.sql", "service.ini"]

@@ -70,14 +70,20 @@ class Remote:
         return Response.of(body, f"application/x-{service}-advertisement")
 
     def upload(self, request: Request) -> Response:
-        """No common commit is ever acknowledged, so a client ends by getting the whole branch."""
+        """Whatever the client has already, it ends by getting the whole branch."""
         wants, rest = _read_packets(_body(request))
         if not wants or not all(want.startswith(b"want ") for want in wants):
             raise Corrupt("expected want lines")
         if any(want[5:45].decode("latin-1") not in self.objects for want in wants):
             body = _packets("ERR upload-pack: not our ref")
         else:
-            body = _packets("NAK") + (write_pack(self.objects) if rest.endswith(b"0009done\n") else b"")
+            haves = re.findall(r"have ([0-9a-f]{40})", rest.decode("latin-1"))
+            common = [have for have in dict.fromkeys(haves) if have in self.objects]
+            body = _packets(*(f"ACK {each} common" for each in common))
+            if rest.endswith(b"0009done\n"):
+                body += _packets(f"ACK {common[-1]}" if common else "NAK") + write_pack(self.objects)
+            else:
+                body += _packets("NAK")
         return Response.of(body, "application/x-git-upload-pack-result")
 
     def accept(self, new: str, pack: bytes) -> None:
