@@ -7,12 +7,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 from scipy.special import chdtri, expit, log_expit, logit, stdtrit, xlogy
 
 from contractbench.analysis.statistics import TAIL
-from contractbench.analysis.thresholds import Floats, threshold_loss
+from contractbench.analysis.thresholds import Flags, Floats, threshold_loss
 
 _CANDIDATES = 301
 _STEP = 1e5
@@ -20,6 +19,7 @@ _STEP = 1e5
 _STEEPEST_EXPECTED = 10
 """Logits between neighbouring values: the scale of the weak prior that keeps a step's slope finite."""
 _NO_PRIOR = 1e-9
+_PLAUSIBLE_LOSS = chdtri(1, 2 * TAIL)
 _CERTAIN = 300
 """Log-odds beyond this are taken as this, which keeps the arithmetic finite."""
 
@@ -89,9 +89,9 @@ class Curve:
 
         candidates = np.unique([*np.linspace(-0.5, 0.5, _CANDIDATES), *self._x])
         loss = 2 * (self._peak - self._profile(candidates, level))
-        plausible = loss <= chdtri(1, 2 * TAIL) * max(1, self._lack_of_fit())
+        plausible = loss <= _PLAUSIBLE_LOSS * max(1, self._lack_of_fit())
         plausible |= abs(first + (last - first) * (candidates + 0.5)) <= self._margin_between_clusters(at)
-        plausible |= self._loss_by_thresholds(candidates, level) <= chdtri(1, 2 * TAIL)
+        plausible |= self._loss_by_thresholds(candidates, level) <= _PLAUSIBLE_LOSS
         plausible |= self._where_the_rates_cross(candidates, level, inside)
         held = [*candidates[plausible], *([at] if inside else [])]
         lower = upper = None
@@ -133,7 +133,7 @@ class Curve:
         passed, failed = self._cluster_passes > 0, self._cluster_passes < self._cluster_runs
         return threshold_loss(sign * self._x, passed, failed, sign * candidates, level)
 
-    def _where_the_rates_cross(self, candidates: Floats, level: float, inside: bool) -> NDArray[np.bool_]:
+    def _where_the_rates_cross(self, candidates: Floats, level: float, inside: bool) -> Flags:
         """The candidates between the two values at which the rates, made monotone, straddle `level`.
 
         If only the fit crosses, it is the end of the range past which the rates would.

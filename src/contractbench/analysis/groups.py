@@ -37,12 +37,15 @@ class Group:
     def gaps(self) -> tuple[str, ...]:
         """Why the group is incomplete, if it is."""
         tally = self.tally
+        errors = (f"{tally.scored} of {tally.episodes} scored",) if tally.errors else ()
+        if self.unplayed:
+            return (*errors, f"{tally.episodes} of {tally.episodes + self.unplayed} played")
+        if self.retry:
+            return errors
         runs = sorted(task.episodes for task in tally.tasks.values())
-        errors = [f"{tally.scored} of {tally.episodes} scored"] if tally.errors else []
-        uneven = [f"{runs[0]} to {runs[-1]} runs a task"] if runs[0] != runs[-1] else []
-        picked = ["the tasks have different runs"] if _has_holes(tally.outcomes) else []
-        played = [f"{tally.episodes} of {tally.episodes + self.unplayed} played"] if self.unplayed else []
-        return (*errors, *(played or ([] if self.retry else uneven or picked)))
+        if runs[0] != runs[-1]:
+            return (*errors, f"{runs[0]} to {runs[-1]} runs a task")
+        return (*errors, "the tasks have different runs") if _has_holes(tally.outcomes) else errors
 
     @property
     def title(self) -> str:

@@ -128,13 +128,10 @@ class StoredEpisode:
 def read_record(folder: Traversable) -> Record:
     file = folder / "reward.json"
     try:
-        fields = json.loads(file.read_bytes())
-        version = fields.get("format_version") if isinstance(fields, dict) else None
-        if (
-            isinstance(fields, dict)
-            and "reward" in fields
-            and not {"format_version", "status"} & fields.keys()
-        ):
+        parsed = json.loads(file.read_bytes())
+        fields = parsed if isinstance(parsed, dict) else {}
+        version = fields.get("format_version")
+        if "reward" in fields and not {"format_version", "status"} & fields.keys():
             raise ForeignEpisode(f"Can't read {file}: it is the published runner's, which stores no log")
         if version != FORMAT_VERSION:
             raise ValueError(

@@ -15,9 +15,8 @@ _NOTE = (
 def carriage(board: Board) -> Iterator[Table]:
     cells: list[list[str]] = []
     data: list[Row] = []
-    logged = [
-        group for group in board.groups if group.setup.configuration
-    ]  # The published runner keeps no log.
+    # The published runner keeps no log.
+    logged = [group for group in board.groups if group.setup.configuration]
     for task in board.tasks:
         tallies = {group: group.tally.tasks[task] for group in logged if task in group.tally.tasks}
         ways = {

@@ -9,8 +9,6 @@ VOIDED = (4, 10)
 CORRECTED = ((3, 80), (6, 80), (3, 50), (8, 60))
 """The sequence number of each event that is corrected at first, and the largest adjustment."""
 
-_PAGE_DIGEST = 16
-
 
 class Account:
     def __init__(self, draw: Draw, length: int) -> None:
@@ -84,12 +82,12 @@ class Subscription:
     @property
     def digest_chains(self) -> tuple[str, str]:
         """Of the pages since it last read from the start: without any empty ones at the end, and with."""
-        empty = digest([])[:_PAGE_DIGEST]
+        empty = _page_digest([])
         return sha256(*(each for each in self.digests if each != empty)), sha256(*self.digests)
 
     def read(self, account: Account, after: int, limit: int, page_token: str) -> Json:
         events = account.events[after : after + limit]
-        cursor, total, page_digest = after + len(events), len(account.events), digest(events)[:_PAGE_DIGEST]
+        cursor, total, page_digest = after + len(events), len(account.events), _page_digest(events)
         self.position = page_token, cursor
         if not after:
             self.digests = []
@@ -106,3 +104,7 @@ class Subscription:
 
 def digest(events: list[Json]) -> str:
     return sha256(*(event["id"] for event in events))
+
+
+def _page_digest(events: list[Json]) -> str:
+    return digest(events)[:16]
