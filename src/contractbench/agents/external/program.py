@@ -7,13 +7,12 @@ import logging
 import os
 import re
 import shlex
-import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-from contractbench.agents.external import supervisor
+from contractbench.agents.external.launch import running
 from contractbench.agents.external.mcp_server import NAME, Access, OneEpisode, offer_on_http
 from contractbench.agents.interface import AgentOptions
 from contractbench.episode.configuration import AgentConfig
@@ -29,7 +28,6 @@ from contractbench.results.trace import Trace
 logger = logging.getLogger("contractbench")
 
 _NOT_STARTED = (126, 127)
-_KEPT_BYTES = 1 << 16
 _KEPT_CHARACTERS = 4000
 _PREAMBLE = (
     f"Do this task with the tools of the MCP server `{NAME}`. The addresses and files that it names can be "
@@ -86,55 +84,12 @@ async def _running(
         prompt_file.write_text(prompt, encoding="utf-8")
         client_file.write_text(json.dumps(access.client_configuration))
         variables = {
-            "CONTRACTBENCH_PROMPT_FILE": str(prompt_file),
             "CONTRACTBENCH_MCP_CONFIG": str(client_file),
             "CONTRACTBENCH_MCP_URL": access.url,
             "CONTRACTBENCH_MCP_TOKEN": access.token,
         }
-        with _piped_into(output) as tap:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", supervisor.__file__, command, prompt_file),
-                env=os.environ | _without_proxy() | variables,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=tap,
-                stderr=tap,
-                start_new_session=True,
-            )
-            assert process.stdin
-            exited = asyncio.create_task(process.wait())
-            try:
-                yield exited
-            finally:
-                process.stdin.close()
-                await exited
-
-
-@contextmanager
-def _piped_into(output: bytearray) -> Iterator[int]:
-    """A pipe into `output`. With asyncio's own, waiting for a process also waits for its children."""
-    loop, (ours, theirs) = asyncio.get_running_loop(), os.pipe()
-
-    def read() -> None:
-        with suppress(BlockingIOError):
-            output.extend(os.read(ours, _KEPT_BYTES))
-            del output[:-_KEPT_BYTES]
-
-    os.set_blocking(ours, False)
-    loop.add_reader(ours, read)
-    try:
-        yield theirs
-    finally:
-        read()
-        loop.remove_reader(ours)
-        os.close(ours)
-        os.close(theirs)
-
-
-def _without_proxy() -> dict[str, str]:
-    """A proxy that the program uses for its provider must not get the server's traffic, or its secret."""
-    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    hosts = listed if listed == "*" else f"{listed},{Address().host}".lstrip(",")
-    return {"no_proxy": hosts, "NO_PROXY": hosts}
+        async with running(command, prompt_file, os.environ | variables, output) as exited:
+            yield exited
 
 
 def _program(command: str) -> str:
