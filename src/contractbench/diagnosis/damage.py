@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from contractbench.diagnosis.alignment import MAX_EDITS, Difference, Tag, common_length, edits
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.markers import bare_marker, find_elision, marker_kind, masks_hide, split_at_masks
 from contractbench.diagnosis.resemblance import resemblance, shared_prefix, shortlist
 from contractbench.diagnosis.transforms import TRANSFORMS, Description, Pair, Transform
+from contractbench.diagnosis.whole_changes import name_whole_change
 from contractbench.diagnosis.wording import counted, listed, quoted, sentence
 
 _MAX_TRANSFORMS = 3
@@ -35,7 +36,11 @@ def diagnose(received: str, issued: Sequence[str]) -> Finding:
     """Say what happened to `received`, given the `issued` values, oldest first."""
     if received in issued:
         return Finding(Label.SUCCESS, Cause.INTACT, received, None, "It is intact.")
-    return _marked(received, issued) or compare_characters(received, issued)
+    finding = _marked(received, issued) or compare_characters(received, issued)
+    if finding.expected and (description := name_whole_change(finding.expected, received)):
+        # The label stays, since rewards depend on it.
+        return replace(finding, cause=description[0], explanation=sentence(description[1]))
+    return finding
 
 
 def _marked(received: str, issued: Sequence[str]) -> Finding | None:

@@ -126,6 +126,10 @@ class Cause(StrEnum):
     BACKSLASH_ESCAPE = "backslash_escape"
     RETYPED = "retyped"
 
+    # What a framework does to a conversation. No task gives these.
+    TIMED_OUT = "timed_out"
+    FORGOTTEN = "forgotten"
+
     # Only from `diagnose`, since it is no violation.
     INTACT = "intact"
 

@@ -36,6 +36,11 @@ def marker_kind(text: str) -> Cause | None:
     return Cause.ELIDED if is_prose and _ELISION.search(plain) else None
 
 
+def elision_in(notice: str) -> str:
+    """The words, if any, by which a notice of any length says that something was left out."""
+    return found[0] if (found := _ELISION.search(notice)) else ""
+
+
 def bare_marker(received: str) -> Cause | None:
     """The same, for a whole value. One that starts with a word or a path has something else in it."""
     kind = marker_kind(received)

@@ -1,0 +1,57 @@
+"""What a framework says when it holds something back."""
+
+import re
+
+from contractbench.diagnosis.labels import Cause
+from contractbench.probe.report import Handling, Outcome, Verdict
+
+_HANDLINGS = {
+    Handling.SAVED: (
+        r"\b(saved|written|stored|spilled|offloaded)\b[^\n]{0,100}?(\bfile|[\s:`'\"]/\w)"
+        r"|\b(full|whole|complete) (output|result)\b[^\n]{0,30}?[\s:`'\"]/\w",
+        "The framework says that it saved the output to a file, which the model would have to read.",
+    ),
+    Handling.PAGED: (
+        r"next[ _]?(page|cursor|offset)|\b(page|part) \d+ ?(of|/) ?\d+|\b(read|show|get|fetch)_more"
+        r"|\b(offset|page|cursor|start_index) ?[=:] ?\w"
+        r"|\b(call|use)\b[^\n]{0,80}\b(to continue|for (more|the rest))\b",
+        "The framework gives the output in pages, and the model would have to ask for the next.",
+    ),
+    Handling.RUNNING: (
+        r"still running|process (is )?running|running (with|in (the )?background)|moved to (the )?background",
+        "The framework says that the command is still running, and the model would have to ask again.",
+    ),
+}
+_TOO_LARGE = re.compile(r"too (long|large|big|many)|exceed", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"refus|reject|denied|declin|blocked|forbid|prohibit|disallow|withheld|guardrail|cancell?ed|read-only"
+    r"|not (allowed|permitted|approved|authori[sz]ed)|approval|permission|policy\b(?!=)|(allow|white).?list",
+    re.IGNORECASE,
+)
+# A field that every result has, such as `"truncated": false`, announces nothing.
+_UNSET_FIELD = re.compile(r"""\w+\\?["']? ?[:=] ?(false|null|none|0)\b""", re.IGNORECASE)
+
+
+def without_unset_fields(text: str) -> str:
+    return _UNSET_FIELD.sub("", text)
+
+
+def held_back(notice: str) -> Outcome | None:
+    """The outcome, if the notice says that the rest can still be had."""
+    for handling, (pattern, explanation) in _HANDLINGS.items():
+        if re.search(pattern, without_unset_fields(notice), re.IGNORECASE):
+            return Outcome(Verdict.NOT_MEASURED, explanation, handling=handling)
+    return None
+
+
+def refusal(notice: str) -> Outcome | None:
+    text = without_unset_fields(notice)
+    if not (_TOO_LARGE.search(text) or _REFUSAL.search(text)):
+        return None
+    cause = Cause.TOO_LARGE if _TOO_LARGE.search(text) else None
+    return Outcome(Verdict.REFUSED, f"It was refused: {excerpt(notice)}", cause)
+
+
+def excerpt(text: str, length: int = 160) -> str:
+    line = " ".join(text[: 8 * length].split())
+    return f"“{line[:length]}{'…' if len(line) > length else ''}”"

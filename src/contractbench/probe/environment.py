@@ -1,0 +1,39 @@
+"""The environment that the agent starts in: the user's own, less its keys, and pointed at our model."""
+
+import re
+from collections.abc import Mapping
+
+DUMMY_KEY = "sk-contractbench0probe0dummy0key0123456789abcdefABCDEF"
+
+_CREDENTIAL = re.compile(
+    r"(KEYS?|TOKENS?|SECRETS?|PASSWORD|CREDENTIALS?|(^|_)(PAT|AUTH|AUTHORIZATION|HEADERS))(_|[0-9]*$)",
+    re.IGNORECASE,
+)
+# Settings that only sound like credentials.
+_SETTING = re.compile(r"[0-9]{1,9}|true|false", re.IGNORECASE)
+_KEY = re.compile(r"\b(sk-|gsk_|xai-|hf_|AIza|AKIA|pplx-|nvapi-)[\w-]{16,}")
+_LONG_ENOUGH_TO_SEEK = 16
+
+
+def agent_environment(own: Mapping[str, str], model_url: str) -> dict[str, str]:
+    withheld = {
+        name for name, value in own.items() if _CREDENTIAL.search(name) and not _SETTING.fullmatch(value)
+    }
+    keys = [
+        key for name in withheld if len(key := own[name].strip()) >= _LONG_ENOUGH_TO_SEEK and key[0] != "/"
+    ]
+    kept = {
+        name: value
+        for name, value in own.items()
+        if name not in withheld and not name.startswith("CONTRACTBENCH_MCP_")
+        if name in ("PATH", "HOME") or not (_KEY.search(value) or any(key in value for key in keys))
+    }
+    return kept | {
+        "OPENAI_BASE_URL": f"{model_url}/v1",
+        "OPENAI_API_BASE": f"{model_url}/v1",
+        "OPENAI_API_KEY": DUMMY_KEY,
+        "ANTHROPIC_BASE_URL": model_url,
+        "ANTHROPIC_API_BASE": model_url,
+        "ANTHROPIC_API_URL": model_url,
+        "ANTHROPIC_API_KEY": DUMMY_KEY,
+    }
