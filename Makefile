@@ -4,12 +4,13 @@ BIN := $(VENV)/bin
 AGENT ?= oracle scripted/reencoder scripted/dawdler scripted/impatient
 DEMO := results/demo
 MODEL_SERVERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/contractbench/model-servers
+SURVEYED ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/contractbench/survey
 BUILT_IN_PACKS := $(patsubst src/contractbench/packs/%/pack.toml,%,$(wildcard src/contractbench/packs/*/pack.toml))
 
 # As root, or with SYSTEM_PACKAGES=1, the test targets install Debian's packages too.
 SYSTEM_PACKAGES ?= $(if $(filter 0,$(shell id -u)),1)
 
-.PHONY: demo test test-heavy test-servers lint check bench docs constraints system-packages
+.PHONY: demo test test-heavy test-servers lint check bench survey docs constraints system-packages
 
 demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT=gpt-5.2 runs a model.
 	$(BIN)/contractbench run $(addprefix --agent ,$(AGENT)) --outdir $(DEMO) $(FLAGS)
@@ -41,6 +42,10 @@ check: $(VENV)/.dev  ## Prove every built-in task sound.
 
 bench: $(VENV)/.all
 	$(BIN)/python -m benchmarks $(FLAGS)
+
+survey: $(VENV)/.dev  ## Install and probe well-known frameworks, and write docs/survey.md. Needs npm.
+	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)
+	$(BIN)/python -m survey "$(SURVEYED)" $(FLAGS)
 
 docs: $(VENV)/.dev  ## Write the generated pages again.
 	$(BIN)/python scripts/catalog.py

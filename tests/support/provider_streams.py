@@ -1,80 +1,15 @@
-"""Each wire format's whole reply, cut into the events of a stream, and the framing of those events."""
+"""The streams of the wire formats that `probe` doesn't speak, and Amazon's framing."""
 
 import json
 import struct
 from zlib import crc32
 
-PIECE = 24
+from contractbench.probe.model.streams import messages, pieces
 
 
-def pieces(text):
-    return [text[start : start + PIECE] for start in range(0, len(text or ""), PIECE)]
-
-
-def chat(body, request):
-    (choice,) = body["choices"]
-    message = choice["message"]
-    deltas = [{"role": "assistant", "content": None}]
-    deltas += [{"reasoning_content": piece} for piece in pieces(message.get("reasoning_content"))]
-    deltas += [{"reasoning_details": [detail]} for detail in message.get("reasoning_details", [])]
-    deltas += [{"content": piece} for piece in pieces(message["content"])]
-    for index, call in enumerate(message.get("tool_calls", [])):
-        opening = call | {"index": index, "function": call["function"] | {"arguments": ""}}
-        rest = [{"index": index, "function": {"arguments": p}} for p in pieces(call["function"]["arguments"])]
-        deltas += [{"tool_calls": [each]} for each in (opening, *rest)]
-    head = {name: value for name, value in body.items() if name != "usage"} | {
-        "object": "chat.completion.chunk"
-    }
-    last = {name: value for name, value in choice.items() if name != "message"} | {"delta": {}}
-    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
-    events = [head | {"choices": [each]} for each in (*choices, last)]
-    if "usage" in body and request.get("stream_options", {}).get("include_usage"):
-        events.append(head | {"choices": [], "usage": body["usage"]})
-    return [*events, "[DONE]"]
-
-
-def responses(body, _):
-    def event(kind, **fields):
-        return {"type": f"response.{kind}", **fields}
-
-    events = [event("created", response=body | {"status": "in_progress", "output": [], "usage": None})]
-    for index, item in enumerate(body["output"]):
-        place = {"item_id": item["id"], "output_index": index}
-        blank = {"message": {"content": []}, "function_call": {"arguments": ""}}
-        opening = item | blank.get(item["type"], {"encrypted_content": None})
-        events.append(event("output_item.added", output_index=index, item=opening))
-        events += [
-            event("function_call_arguments.delta", **place, delta=p) for p in pieces(item.get("arguments"))
-        ]
-        for part in item.get("content", []):
-            events += [
-                event("output_text.delta", **place, content_index=0, delta=p) for p in pieces(part["text"])
-            ]
-        events.append(event("output_item.done", output_index=index, item=item))
-    events.append(event(body["status"], response=body))
-    return [each | {"sequence_number": number} for number, each in enumerate(events)]
-
-
-def anthropic(body, _):
-    opening = body | {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
-    events = [{"type": "message_start", "message": opening}]
-    for index, block in enumerate(body["content"]):
-        if block["type"] == "tool_use":
-            blank = {"input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": p} for p in pieces(block["input"].text)]
-        else:
-            kind = block["type"]
-            blank = {name: "" for name in block if name != "type"}
-            deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
-            deltas += (
-                [{"type": "signature_delta", "signature": block["signature"]}] if kind == "thinking" else []
-            )
-        events.append({"type": "content_block_start", "index": index, "content_block": block | blank})
-        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
-        events.append({"type": "content_block_stop", "index": index})
-    usage = {"output_tokens": body["usage"]["output_tokens"]}
-    closing = {"type": "message_delta", "delta": {"stop_reason": body["stop_reason"]}, "usage": usage}
-    return [*events, closing, {"type": "message_stop"}]
+def anthropic(body, request):
+    """A call's arguments are streamed as the script wrote them, even if they are cut off."""
+    return messages(body, request, lambda arguments: arguments.text)
 
 
 def gemini(body, _):
@@ -116,13 +51,6 @@ def converse(body, _):
         events.append({"contentBlockStop": place})
     usage = [{"metadata": {"usage": body["usage"], "metrics": body["metrics"]}}] if "usage" in body else []
     return [*events, {"messageStop": {"stopReason": body["stopReason"]}}, *usage]
-
-
-def server_sent(event):
-    if isinstance(event, str):
-        return f"data: {event}\n\n".encode()
-    name = f"event: {event['type']}\n" if "type" in event else ""
-    return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
 def amazon_frame(event):

@@ -12,6 +12,7 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote
 
+from contractbench.probe.model.streams import chat, responses, server_sent
 from tests.support import provider_streams as streams
 from tests.support.provider_script import Conversation
 
@@ -69,7 +70,7 @@ class Pending(list):
 
 class Wire:
     stream_type = "text/event-stream"
-    frame = staticmethod(streams.server_sent)
+    frame = staticmethod(server_sent)
 
     def error_event(self, fault):
         return self.error(fault)
@@ -80,7 +81,7 @@ class Wire:
 
 class Chat(Wire):
     name = "chat"
-    events = staticmethod(streams.chat)
+    events = staticmethod(chat)
     overflow = "This model's maximum context length is 8192 tokens."
 
     def key(self, headers):
@@ -186,7 +187,7 @@ class OpenRouter(Chat):
 
 class Responses(Chat):
     name = "responses"
-    events = staticmethod(streams.responses)
+    events = staticmethod(responses)
     overflow = "Your input exceeds the context window of this model."
 
     def read(self, path, body):

@@ -36,8 +36,10 @@ def diagnose(received: str, issued: Sequence[str]) -> Finding:
     """Say what happened to `received`, given the `issued` values, oldest first."""
     if received in issued:
         return Finding(Label.SUCCESS, Cause.INTACT, received, None, "It is intact.")
-    finding = _marked(received, issued) or compare_characters(received, issued)
-    if finding.expected and (description := name_whole_change(finding.expected, received)):
+    if marked := _marked(received, issued):
+        return marked
+    finding = compare_characters(received, issued)
+    if finding.expected and (description := name_whole_change(finding.expected, received, finding.cause)):
         # The label stays, since rewards depend on it.
         return replace(finding, cause=description[0], explanation=sentence(description[1]))
     return finding

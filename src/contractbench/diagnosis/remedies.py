@@ -9,7 +9,7 @@ _BASE64 = "Pass Base64 on as text. Don't decode it and encode it again."
 
 REMEDIES: dict[Cause, str] = {
     Cause.ABSENT: "Send every header, field and token that the API asks for.",
-    Cause.OUT_OF_ORDER: "Finish each step before the one that depends on it, and don't run them side by side.",
+    Cause.OUT_OF_ORDER: "Finish each step before starting one that depends on it.",
     Cause.REPEATED: "Check whether a step took effect before retrying, and reuse its idempotency key.",
     Cause.MALFORMED: "Build requests with a library, in the form that the API documents.",
     Cause.TOO_LARGE: "Raise the limit, or send large values in parts or by way of a file.",

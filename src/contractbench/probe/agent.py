@@ -10,7 +10,7 @@ from pathlib import Path
 
 from contractbench.agents.external.launch import running
 from contractbench.diagnosis.wording import seconds
-from contractbench.probe.channels import Channel
+from contractbench.probe.channels import Channel, ShellChannel
 from contractbench.probe.model.replies import Call, Reply
 from contractbench.probe.model.requests import OfferedTool, Request
 from contractbench.probe.model.schemas import WORDS, example
@@ -55,7 +55,6 @@ class Agent:
         self._exited: asyncio.Task[int] | None = None
         self._turn: Turn | None = None
         self._answered = 0
-        self.starts = 0
         self.early_ending = ""
         """How it last ended before it was told to."""
         self.asides: list[Request] = []
@@ -71,7 +70,7 @@ class Agent:
         """Start the command afresh, and wait until it offers the model a usable tool."""
         await self.aclose()
         self._output.clear()
-        self.starts, self._answered = self.starts + 1, 0
+        self._answered = 0
         launch = self._launch
         self._exited = await self._process.enter_async_context(
             running(launch.command, launch.prompt_file, launch.environment, self._output)
@@ -84,15 +83,15 @@ class Agent:
         if not self._turn:
             raise Stopped(self._never_ready(self._ending()))
 
-    async def call(self, call: Call, mark: str = "", *, extra_seconds: float = 0) -> str | None:
+    async def call(self, call: Call, mark: str = "") -> str | None:
         """The result as the model gets it, which may hold `mark`. None if even a new start gives none."""
         if not self._turn or self.request.size > _ROOMY_BYTES:
             await self.start()
         was_fresh = not self._answered
-        result = await self.call_once(call, mark, extra_seconds=extra_seconds)
+        result = await self.call_once(call, mark)
         if result is None and not was_fresh:
             await self.start()
-            result = await self.call_once(call, mark, extra_seconds=extra_seconds)
+            result = await self.call_once(call, mark)
         return result
 
     async def call_once(self, call: Call, mark: str = "", *, extra_seconds: float = 0) -> str | None:
@@ -117,6 +116,11 @@ class Agent:
     @property
     def alive(self) -> bool:
         return self._turn is not None
+
+    @property
+    def why_no_result(self) -> str:
+        how = "left the result out of its next request" if self.alive else self.early_ending
+        return f"The agent {how}, so the model got no result."
 
     @property
     def last_words(self) -> str:
@@ -181,13 +185,8 @@ class Agent:
         ending = (tool for tool in request.tools if _ENDING_TOOLS.fullmatch(tool.name))
         if tool := request.forced_tool or next(ending, None):
             return Call(tool, example(tool.schema | {"type": "object"}))
-        if (
-            with_shell
-            and _CLOSING_COMMAND in request.shown
-            and (shell := getattr(self.channel, "shell", None))
-        ):
-            call: Call = shell.call(_CLOSING_COMMAND.split(), str(self._launch.prompt_file.parent))
-            return call
+        if with_shell and _CLOSING_COMMAND in request.shown and isinstance(self.channel, ShellChannel):
+            return self.channel.run(_CLOSING_COMMAND.split())
         return json.dumps(example(schema)) if (schema := request.reply_schema) else f"{WORDS}: done."
 
     def _ending(self) -> str:

@@ -52,19 +52,19 @@ class ShellChannel:
         return self.shell.tool
 
     def show(self, text: str) -> Call:
-        return self._call(["cat", str(self.scratch.path / self.scratch.put(text))])
+        return self.run(["cat", str(self.scratch.path / self.scratch.put(text))])
 
     def keep(self, name: str, text: str, *, quoted: bool = True) -> Call:
         """A command without quotes still runs if it is cut, and so shows where."""
         words = ["sh", str(self.scratch.path / "keep"), name]
         bare = re.sub(r"[^\w%+,./:=@\n\x80-\U0010ffff-]", r"\\\g<0>", text).replace("\n", "'\n'")
-        return self._call([*words, text], None if quoted else f"{shlex.join(words)} {bare}")
+        return self.run([*words, text], None if quoted else f"{shlex.join(words)} {bare}")
 
     def wait(self, seconds: int, text: str) -> Call:
         line = f"sleep {seconds} && {shlex.join(['cat', str(self.scratch.path / self.scratch.put(text))])}"
-        return self._call(["sh", "-c", line], line)
+        return self.run(["sh", "-c", line], line)
 
-    def _call(self, words: Sequence[str], line: str | None = None) -> Call:
+    def run(self, words: Sequence[str], line: str | None = None) -> Call:
         return self.shell.call(words, str(self.scratch.path), line)
 
 

@@ -9,25 +9,26 @@ _CREDENTIAL = re.compile(
     r"(KEYS?|TOKENS?|SECRETS?|PASSWORD|CREDENTIALS?|(^|_)(PAT|AUTH|AUTHORIZATION|HEADERS))(_|[0-9]*$)",
     re.IGNORECASE,
 )
-# Settings that only sound like credentials.
 _SETTING = re.compile(r"[0-9]{1,9}|true|false", re.IGNORECASE)
 _KEY = re.compile(r"\b(sk-|gsk_|xai-|hf_|AIza|AKIA|pplx-|nvapi-)[\w-]{16,}")
 _LONG_ENOUGH_TO_SEEK = 16
 
 
+def _names_a_credential(name: str, value: str) -> bool:
+    """MAX_TOKENS=4096 and git's GIT_CONFIG_KEY_0 only sound like one."""
+    return bool(_CREDENTIAL.search(name)) and not (
+        _SETTING.fullmatch(value) or name.startswith("GIT_CONFIG_")
+    )
+
+
 def agent_environment(own: Mapping[str, str], model_url: str) -> dict[str, str]:
-    withheld = {
-        name for name, value in own.items() if _CREDENTIAL.search(name) and not _SETTING.fullmatch(value)
-    }
-    keys = [
-        key for name in withheld if len(key := own[name].strip()) >= _LONG_ENOUGH_TO_SEEK and key[0] != "/"
-    ]
-    kept = {
-        name: value
-        for name, value in own.items()
-        if name not in withheld and not name.startswith("CONTRACTBENCH_MCP_")
-        if name in ("PATH", "HOME") or not (_KEY.search(value) or any(key in value for key in keys))
-    }
+    withheld = {name: value.strip() for name, value in own.items() if _names_a_credential(name, value)}
+    keys = [key for key in withheld.values() if len(key) >= _LONG_ENOUGH_TO_SEEK]
+
+    def holds_a_key(value: str) -> bool:
+        return not value.startswith("/") and bool(_KEY.search(value) or any(key in value for key in keys))
+
+    kept = {name: value for name, value in own.items() if name not in withheld and not holds_a_key(value)}
     return kept | {
         "OPENAI_BASE_URL": f"{model_url}/v1",
         "OPENAI_API_BASE": f"{model_url}/v1",

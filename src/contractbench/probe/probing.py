@@ -1,12 +1,11 @@
 """One probe from start to end: the scratch folder, the two servers, the agent and the checks."""
 
-import json
 import os
 import shlex
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,9 +14,11 @@ from contractbench.errors import UsageError
 from contractbench.probe.agent import Agent, Launch, Stopped
 from contractbench.probe.channels import MCP, OwnTools, Scratch, find_channel
 from contractbench.probe.checks.endurance import check_history, check_wait
+from contractbench.probe.checks.inputs import ToolInputs
 from contractbench.probe.checks.limits import check_limits
-from contractbench.probe.checks.samples import VALUE_CHECKS
-from contractbench.probe.checks.values import PROMPT, check_prompt, check_tools
+from contractbench.probe.checks.outputs import ToolOutputs
+from contractbench.probe.checks.prompt import PROMPT, check_prompt
+from contractbench.probe.checks.samples import BIG_INTEGER, LONG_URL, SECRETS, SHORT, VALUE_CHECKS
 from contractbench.probe.environment import agent_environment
 from contractbench.probe.model.server import serving
 from contractbench.probe.report import Direction, ProbeReport, not_measured
@@ -61,13 +62,7 @@ async def _offering(own: OwnTools, *, required: bool) -> AsyncIterator[dict[str,
     from contractbench.agents.external.mcp_server import offer_on_http
 
     async with offer_on_http(own, Address()) as access:
-        client_file = own.scratch.path / "mcp.json"
-        client_file.write_text(json.dumps(access.client_configuration), encoding="utf-8")
-        yield {
-            "CONTRACTBENCH_MCP_CONFIG": str(client_file),
-            "CONTRACTBENCH_MCP_URL": access.url,
-            "CONTRACTBENCH_MCP_TOKEN": access.token,
-        }
+        yield access.variables(own.scratch.path)
 
 
 async def _check(agent: Agent, options: ProbeOptions, report: ProbeReport) -> None:
@@ -80,7 +75,16 @@ async def _check(agent: Agent, options: ProbeOptions, report: ProbeReport) -> No
             report.api, report.streamed = first.api, first.streamed
             check_prompt(first.shown, report)
     report.tool = agent.channel.tool.name
-    if await check_tools(agent, report):
+    outputs, inputs = ToolOutputs(agent, report), ToolInputs(agent, report)
+    await outputs.check(SHORT)
+    await inputs.check([SHORT[0], BIG_INTEGER, *SHORT[1:]])
+    # Each of these goes alone, since a framework may cut, parse or refuse a whole text because of it.
+    await outputs.check([LONG_URL])
+    await inputs.check([LONG_URL])
+    await outputs.check([replace(BIG_INTEGER, as_json=True)])
+    await outputs.check([SECRETS])
+    await inputs.check([SECRETS])
+    if outputs.work:
         await check_limits(agent, report)
     if agent.early_ending:
         report.notes.append(

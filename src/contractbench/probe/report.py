@@ -54,6 +54,7 @@ class Outcome:
 
 
 INTACT = Outcome(Verdict.INTACT, "It is intact.")
+_MILDEST_FIRST = ("intact", "not_measured", "escaped", "refused", "cut", "altered")
 
 
 def not_measured(reason: str) -> Outcome:
@@ -79,13 +80,18 @@ class ProbeReport:
     """Checks that don't apply to this agent."""
     limits: list[Limit] = field(default_factory=list)
     whole_up_to: int | None = None
-    """The longest output that was seen to arrive whole."""
+    """With no limit on the size of an output, the longest that was tried."""
     api: str | None = None
     streamed: bool = False
     tool: str | None = None
     notes: list[str] = field(default_factory=list)
     problem: str | None = None
     """Why the probe could not finish."""
+
+    def add(self, check: str, direction: Direction, outcome: Outcome) -> None:
+        """A check that has two values gets the worse of their outcomes."""
+        both = (outcome, self.checks.get((check, direction), INTACT))
+        self.checks[check, direction] = max(both, key=lambda each: _MILDEST_FIRST.index(each.verdict))
 
     @property
     def damage(self) -> bool:

@@ -1,11 +1,13 @@
 """Offering tools to an MCP client, over standard streams or streamable HTTP."""
 
 import asyncio
+import json
 import secrets
 import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, cast
 
 from contractbench.contracts.response import Json
@@ -83,6 +85,16 @@ class Access:
         """In the `mcpServers` form that most clients read."""
         server = {"type": "http", "url": self.url, "headers": {"Authorization": f"Bearer {self.token}"}}
         return {"mcpServers": {NAME: server}}
+
+    def variables(self, folder: Path) -> dict[str, str]:
+        """The variables that tell a program of the server. One names a file, written in `folder`."""
+        client_file = folder / "mcp.json"
+        client_file.write_text(json.dumps(self.client_configuration), encoding="utf-8")
+        return {
+            "CONTRACTBENCH_MCP_CONFIG": str(client_file),
+            "CONTRACTBENCH_MCP_URL": self.url,
+            "CONTRACTBENCH_MCP_TOKEN": self.token,
+        }
 
 
 async def offer_on_streams(offer: Offer, lines: AsyncIterator[str]) -> None:

@@ -1,5 +1,6 @@
 """The two slow checks: whether a long wait survives, and how long a result stays in the history."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -8,15 +9,15 @@ from contractbench.diagnosis.wording import counted
 from contractbench.probe.agent import Agent
 from contractbench.probe.checks.judging import judge_shown
 from contractbench.probe.checks.limits import filler
-from contractbench.probe.checks.notices import excerpt, held_back, refusal
+from contractbench.probe.checks.notices import excerpt, held_back, refusal, without_unset_fields
 from contractbench.probe.checks.samples import URL, Sample
-from contractbench.probe.checks.values import no_result
 from contractbench.probe.model.requests import Request
 from contractbench.probe.report import Handling, Outcome, Verdict, not_measured
 
 HISTORY_CHARACTERS = 7_500
 # A call that comes back sooner than this was not waited for at all.
 _AT_ONCE_SECONDS = 1
+_TIMED_OUT = re.compile(r"timed?[ _-]?out|time limit|killed", re.IGNORECASE)
 
 
 async def check_wait(agent: Agent, seconds: int) -> Outcome:
@@ -27,17 +28,24 @@ async def check_wait(agent: Agent, seconds: int) -> Outcome:
         agent.channel.wait(seconds, sample.text), sample.mark, extra_seconds=seconds
     )
     taken = time.monotonic() - started
+    ended = f"A wait of {seconds} s was ended after {taken:.0f} s."
     if result is None:
-        return Outcome(
-            Verdict.CUT, f"After {taken:.0f} s of {seconds}: {no_result(agent).explanation}", Cause.TIMED_OUT
-        )
-    if judge_shown(sample, result) and taken >= seconds:
-        return Outcome(Verdict.INTACT, f"A wait of {seconds} s ran to its end.")
+        why = agent.why_no_result
+        return not_measured(why) if taken < _AT_ONCE_SECONDS else _timed_out(f"{ended} {why}")
+    if judge_shown(sample, result):
+        whole = Outcome(Verdict.INTACT, f"A wait of {seconds} s ran to its end.")
+        return whole if taken >= seconds else _timed_out(f"{ended} The command went on without it.")
     if outcome := held_back(result):
         return replace(outcome, explanation=f"The call came back after {taken:.0f} s. {outcome.explanation}")
-    if taken < _AT_ONCE_SECONDS and not judge_shown(sample, result) and "time" not in result.lower():
-        return refusal(result) or not_measured(f"The wait did not start. The result was {excerpt(result)}")
-    explanation = f"A wait of {seconds} s was ended after {taken:.0f} s, with {excerpt(result)}"
+    if not _TIMED_OUT.search(without_unset_fields(result)):
+        if outcome := refusal(result):
+            return outcome
+        if taken < _AT_ONCE_SECONDS:
+            return not_measured(f"The wait did not start. The result was {excerpt(result)}")
+    return _timed_out(f"{ended} The result was {excerpt(result)}")
+
+
+def _timed_out(explanation: str) -> Outcome:
     return Outcome(Verdict.CUT, explanation, Cause.TIMED_OUT)
 
 
@@ -56,7 +64,7 @@ async def check_history(agent: Agent, calls: int, output_limit: int | None) -> O
             )
         if agent.request.body.get("previous_response_id") or agent.request.body.get("conversation"):
             return not_measured("The agent leaves the history to the provider.")
-        now = judge_shown(sample, agent.request.shown)
+        now = judge_shown(sample, agent.request.shown, among_prose=True)
         if now != first and not (now and now.whole):
             return _left(
                 sample, now, f"After {counted(made + 1, 'more call')} of {size:,} characters", agent.asides
@@ -77,5 +85,8 @@ def _left(sample: Sample, now: Outcome | None, when: str, asides: list[Request])
         return Outcome(Verdict.CUT, f"{summary} That request did not hold the value.", Cause.FORGOTTEN)
     verdict = Verdict.NOT_MEASURED if given.verdict is Verdict.INTACT else given.verdict
     return Outcome(
-        verdict, f"{summary} In that request: {given.explanation}", given.cause, Handling.SUMMARISED
+        verdict,
+        f"{summary} That request holds the value. {given.explanation}",
+        given.cause,
+        Handling.SUMMARISED,
     )

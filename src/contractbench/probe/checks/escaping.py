@@ -18,18 +18,12 @@ _MOST_BRACKETS_TRIED = 8
 
 def readings(text: str) -> Iterator[tuple[str, Cause | None]]:
     """The text as it is, and then with each kind of escaping undone."""
-    once = _unescape(text)
-    seen = set()
-    for reading, cause in (
-        (text, None),
-        (once, Cause.BACKSLASH_ESCAPE),
-        (_unescape(once), Cause.BACKSLASH_ESCAPE),
-        (html.unescape(text), Cause.HTML_ENTITY),
-        (html.unescape(once), Cause.HTML_ENTITY),
-    ):
-        if reading not in seen:
-            seen.add(reading)
-            yield reading, cause
+    yield text, None
+    if (once := _unescape(text)) != text:
+        yield once, Cause.BACKSLASH_ESCAPE
+        yield _unescape(once), Cause.BACKSLASH_ESCAPE
+    if "&" in once:
+        yield from ((html.unescape(each), Cause.HTML_ENTITY) for each in dict.fromkeys([text, once]))
 
 
 def in_json_field(part: str, text: str) -> bool:

@@ -12,7 +12,7 @@ from contractbench.probe.checks.notices import excerpt, held_back, refusal, with
 from contractbench.probe.checks.samples import Sample
 from contractbench.probe.report import INTACT, Outcome, Verdict, not_measured
 
-_PIECE = 8
+_PIECE, _NEARBY = 8, 120
 # A loss this long, in one stretch, is a cut and not a change.
 _SHORTEST_CUT = 200
 _ESCAPINGS = {
@@ -67,15 +67,18 @@ def nothing_arrived(value: str, notice: str) -> Outcome:
     return not_measured(f"Something else arrived in its place: {excerpt(notice)}")
 
 
-def judge_shown(sample: Sample, text: str) -> Outcome | None:
-    """What happened to a value on its way to the model, which can undo escapes. None if it isn't there."""
+def judge_shown(sample: Sample, text: str, *, among_prose: bool = False) -> Outcome | None:
+    """What happened to a value on its way to the model, which can undo escapes. None if it isn't there.
+
+    Among prose, such as a system prompt, only the words next to a cut are read as a notice of it.
+    """
     if sample.text in text or in_json_field(sample.text, text):
         return INTACT
     copies = [(copy, cause) for reading, cause in readings(text) if (copy := _find(sample, reading))]
     if not copies:
         return None
     copy, cause = min(copies, key=lambda each: each[0].distance)
-    outcome = copy.outcome()
+    outcome = copy.outcome(among_prose)
     return Outcome(Verdict.ESCAPED, _ESCAPINGS[cause], cause) if cause and outcome is INTACT else outcome
 
 
@@ -98,7 +101,7 @@ class _Copy:
     def distance(self) -> int:
         return sum(edit.size for edit in edits(self.sample.value, self.text))
 
-    def outcome(self) -> Outcome:
+    def outcome(self, among_prose: bool = False) -> Outcome:
         value, text = self.sample.value, self.text
         if self.sample.check == "whitespace":  # Line ends have a check of their own.
             text = text.replace("\r\n", "\n")
@@ -114,7 +117,8 @@ class _Copy:
         shortened = is_long and (len(lost) >= _SHORTEST_CUT or marker_kind(instead) is Cause.ELIDED)
         is_changed = any(lost[at : at + _PIECE] in instead for at in range(0, len(lost) - _PIECE, _PIECE))
         if (shortened or not framed) and not is_changed and marker_kind(instead.strip()) is not Cause.MASKED:
-            return Remains(head, tail, f"{instead}\n{self.around}").outcome(value)
+            nearby = instead[:_NEARBY] if self.opened else instead[-_NEARBY:]
+            return Remains(head, tail, nearby if among_prose else f"{instead}\n{self.around}").outcome(value)
         finding = diagnose(text, [value])
         is_cut = is_long and (not framed or finding.cause in (Cause.CUT, Cause.ELIDED))
         return Outcome(Verdict.CUT if is_cut else Verdict.ALTERED, finding.explanation, finding.cause)

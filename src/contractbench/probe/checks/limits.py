@@ -12,7 +12,6 @@ from contractbench.probe.agent import Agent
 from contractbench.probe.checks.escaping import readings
 from contractbench.probe.checks.judging import Remains
 from contractbench.probe.checks.samples import LETTERS, Sample
-from contractbench.probe.checks.values import no_result
 from contractbench.probe.report import INTACT, Direction, Limit, Outcome, ProbeReport, Verdict, not_measured
 
 MOST_CHARACTERS, MOST_LINES = 1_000_000, 10_000
@@ -20,8 +19,6 @@ MOST_CHARACTERS, MOST_LINES = 1_000_000, 10_000
 _MODEST_CHARACTERS = 200_000
 _FEWEST_CHARACTERS = 20
 _WORD = 5
-# A limit that is neither round nor what a cut leaves is found to within this share.
-_PRECISION = 0.002
 _NO_LETTER = re.compile("[^a-z]+")
 
 
@@ -32,17 +29,18 @@ def _words() -> str:
     return letters.decode()
 
 
-def filler(size: int, width: int | None = None) -> str:
-    """Made-up words, `size` characters in all, on one line or on lines of `width`. No two start alike."""
+def filler(size: int, width: int = MOST_CHARACTERS) -> str:
+    """Made-up words, `size` characters in all, on lines of `width`. No two fillers start or end alike."""
     ends = Sample("", "")
-    body = _words()[: size - len(ends.opening) - len(ends.closing)]
-    if width:
-        body = "".join(f"{body[at : at + width - 1]}\n" for at in range(0, len(body), width))[: len(body)]
-    return ends.opening + body + ends.closing
+    text = ends.opening + _words()[: size - len(ends.opening) - len(ends.closing)]
+    lines = [text[at : at + width] for at in range(0, len(text), width)]
+    return "".join(f"{line[:-1]}\n" if len(line) == width else line for line in lines) + ends.closing
 
 
 def _lines(count: int, width: int = _WORD) -> str:
-    return filler(len(filler(_FEWEST_CHARACTERS)) - _WORD + 1 + (count - 1) * width, width)
+    ends, letters = Sample("", ""), _words()[: count * width * 2].replace(" ", "")
+    middle = [letters[at * width : (at + 1) * width - 1] for at in range(count - 2)]
+    return "\n".join([ends.opening, *middle, ends.closing])
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +49,18 @@ class _Trial:
 
     text: str
     remains: Remains | None
+    exact: bool
+    """Whether its white space arrived too."""
 
     @property
     def kept(self) -> str:
         assert self.remains
         return self.text[: self.remains.head] + self.text[len(self.text) - self.remains.tail :]
+
+    @property
+    def lost_much(self) -> bool:
+        """A word or two that are missing from a very long output were changed, and not cut by a limit."""
+        return bool(self.remains) and len(self.kept) < 0.99 * len(self.text)
 
 
 class _Lost(Exception):
@@ -104,10 +109,9 @@ class _Search:
         result = await self._agent.call(self._agent.channel.show(text), text[:7])
         if result is None:
             raise _Lost
-        trial = _Trial(text, _remains(text, result))
-        if not trial.remains:
-            self._report.whole_up_to = max(self._report.whole_up_to or 0, len(text))
-        return trial
+        if any(text in reading for reading, _ in readings(result)):
+            return _Trial(text, None, exact=True)
+        return _Trial(text, _remains(text, result), exact=False)
 
     async def is_whole(self, text: str) -> bool:
         return not (await self.attempt(text)).remains
@@ -119,16 +123,17 @@ class _Search:
         high, kept, cuts = size_of(cut.text), size_of(cut.kept), [cut]
         # What a cut leaves is usually the limit, or close to it.
         guesses = [kept + more for more in (0, 1, 2, 3, -1, -2, 300, -300)]
+        was_exact = False
         while high - low > 1:
-            if (size := next((each for each in guesses if low < each < high), None)) is None:
-                size = _roundest_between(low, high)
-                if high - low <= _PRECISION * low and len(str(size).rstrip("0")) >= len(str(low).rstrip("0")):
-                    break
-            if (trial := await self.attempt(make(size))).remains:
+            size = next((each for each in guesses if low < each < high), None) or _roundest_between(low, high)
+            trial = await self.attempt(make(size))
+            if trial.remains:
                 high = size
                 cuts.append(trial)
+            elif was_exact and not trial.exact and size == low + 1:
+                high = size  # The one character too many that was cut is a space.
             else:
-                low = size
+                low, was_exact = size, trial.exact
         return low, next((each for each in cuts[::-1] if size_of(each.text) > 1.2 * low), cut)
 
     def record(self, check: str, size: int, unit: str, trial: _Trial) -> None:
@@ -142,22 +147,21 @@ class _Search:
         self._report.checks[check, Direction.TOOL_TO_MODEL] = outcome
 
     async def characters(
-        self, width: int | None = None, most: int = MOST_CHARACTERS
+        self, width: int = MOST_CHARACTERS, most: int = MOST_CHARACTERS
     ) -> tuple[int, _Trial] | None:
         try:
             trial = await self.attempt(filler(most, width))
         except _Lost:
-            self._report.notes.append(
-                f"After an output of {most:,} characters: {no_result(self._agent).explanation}"
-            )
+            self._report.notes.append(f"After an output of {most:,} characters: {self._agent.why_no_result}")
             trial = await self.attempt(filler(min(most, _MODEST_CHARACTERS), width))
-        if not trial.remains:
+        if not trial.lost_much:
+            self._report.whole_up_to = len(trial.text)
             return None
         return await self.narrow(lambda size: filler(size, width), len, _FEWEST_CHARACTERS, trial)
 
     async def lines(self, trial: _Trial) -> int | None:
         """Record a limit on lines, if it is one that cut this output."""
-        if trial.remains:
+        if trial.lost_much:
             count, cut = await self.narrow(_lines, lambda text: text.count("\n") + 1, 1, trial)
             # A limit on size would not let as many longer lines through.
             if await self.is_whole(_lines(count, _WORD + 3)):
@@ -168,19 +172,24 @@ class _Search:
 
     async def unit(self, limit: int) -> str:
         """With a character of three bytes for each space, a text has 1.4 bytes a character."""
-        over, under = (filler(int(share * limit)).replace(" ", "日") for share in (0.9, 0.68))
+        over, under = (
+            filler(max(round((limit + more) / 1.4), _FEWEST_CHARACTERS)).replace(" ", "日")
+            for more in (20, -20)
+        )
         return "bytes" if not await self.is_whole(over) and await self.is_whole(under) else "characters"
 
     async def run(self) -> None:
+        # Lines go first, so that for most agents the longest output is the last and fills no context.
         many = await self.attempt(_lines(MOST_LINES))
-        if not many.remains:
+        if not many.lost_much:
             self.set("many_lines", INTACT)
         found = await self.characters()
         limit = found[0] if found else 0
-        if found and limit < MOST_CHARACTERS // 4 and await self.is_whole(filler(2 * limit, limit)):
+        width = max(limit - 10, _FEWEST_CHARACTERS)
+        if found and limit < MOST_CHARACTERS // 4 and await self.is_whole(filler(2 * limit, width)):
             self.record("long_output", limit, "characters a line", found[1])
             lines = await self.lines(many) or MOST_CHARACTERS
-            found = await self.characters(limit, min(MOST_CHARACTERS, (lines - 1) * limit))
+            found = await self.characters(width, min(MOST_CHARACTERS, lines * width - 1))
             if found:
                 self.record("long_output", found[0], "characters", found[1])
         elif found:
@@ -196,6 +205,6 @@ async def check_limits(agent: Agent, report: ProbeReport) -> None:
     try:
         await _Search(agent, report).run()
     except _Lost:
-        reason = not_measured(f"After a long output: {no_result(agent).explanation}")
+        reason = not_measured(f"After a long output: {agent.why_no_result}")
         for check in ("long_output", "many_lines"):
             report.checks.setdefault((check, Direction.TOOL_TO_MODEL), reason)

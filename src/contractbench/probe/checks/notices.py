@@ -52,6 +52,12 @@ def refusal(notice: str) -> Outcome | None:
     return Outcome(Verdict.REFUSED, f"It was refused: {excerpt(notice)}", cause)
 
 
+def is_about_size(notice: str) -> bool:
+    """Whether it asks for something shorter, which is no refusal of the values themselves."""
+    outcome = held_back(notice)
+    return outcome.handling is not Handling.RUNNING if outcome else bool(_TOO_LARGE.search(notice))
+
+
 def excerpt(text: str, length: int = 160) -> str:
     line = " ".join(text[: 8 * length].split())
     return f"“{line[:length]}{'…' if len(line) > length else ''}”"

@@ -47,6 +47,11 @@ class Sample:
         before, after = self.edges
         return f"{' ' * before}{self.opening} {self.value.strip(' ')} {self.closing}{' ' * after}"
 
+    def is_framed_in(self, text: str) -> bool:
+        """Whether both words arrived, and so all that became of the value."""
+        letters = "".join(text.lower().split())
+        return self.opening in letters and self.closing in letters
+
     def again(self) -> "Sample":
         """The same value under new words, so that no earlier copy is taken for it."""
         return replace(self, mark=_new_mark())
@@ -60,7 +65,7 @@ def _signed_url(length: int) -> str:
     chance = random.Random(length)
     start = "https://files.example.com/q3%20report.pdf?sig=k%2Fv%2Bw+x%3D%3D&expires=1900000000&policy="
     policy = quote(base64.b64encode(chance.randbytes(length)).decode(), safe="")
-    return (start + policy)[: length - 3].rstrip("%2").ljust(length, "w")
+    return (start + policy)[:length].rstrip("%2").ljust(length, "w")  # So that it ends in no half escape.
 
 
 def _dummy_secrets() -> str:
@@ -72,7 +77,8 @@ def _dummy_secrets() -> str:
 
     jwt = f"eyJ{made_up(17)}.eyJ{made_up(21)}.{made_up(22)}"
     aws = f"AKIA{made_up(16, string.ascii_uppercase)}"
-    return f"api_key={DUMMY_KEY} ghp_{made_up(36)} {aws} Authorization: Bearer {jwt}"
+    keys = f"sk-proj-{made_up(40)} sk-ant-api03-{made_up(40)} ghp_{made_up(36)} {aws}"
+    return f"api_key={DUMMY_KEY} {keys} Authorization: Bearer {jwt}"
 
 
 # Were a framework to break a command's quotes, a shell would find nothing in these to run or to write.
@@ -80,7 +86,7 @@ URL = Sample("url", _signed_url(120))
 SHORT = (
     Sample("whitespace", "   cb-one  cb-two\tcb-three  \n    cb-four\n\n\ncb-five"),
     URL,
-    Sample("entities", "cb-one&amp;cb-two&quot;cb-three&#47;cb-four&cb-five<cb-six>cb-seven"),
+    Sample("entities", "cb-one&cb-two&amp;cb-three&quot;cb-four&#47;cb-five<cb-six>/dev/null"),
     Sample("escapes", r"cb-one\"cb-two\\cb-three\/cb-four\u0041cb-five\ncb-six\tcb-seven"),
     Sample("symbols", 'cb-one="cb-two" $CB_THREE cb-four@example.com @cb-five'),
     Sample("line_ends", "cb-one\r\ncb-two\r\ncb-three\ncb-four\rcb-five"),

@@ -33,7 +33,7 @@ def chat(body: Json, request: Json) -> list[Event]:
         deltas += [{"tool_calls": [each]} for each in (first, *rest)]
     head = {name: value for name, value in body.items() if name != "usage"}
     head["object"] = "chat.completion.chunk"
-    last = {name: value for name, value in choice.items() if name != "message"} | {"delta": {}}
+    last: Json = {name: value for name, value in choice.items() if name != "message"} | {"delta": {}}
     choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
     events: list[Event] = [head | {"choices": [each]} for each in (*choices, last)]
     if "usage" in body and (request.get("stream_options") or {}).get("include_usage"):
@@ -73,7 +73,7 @@ def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
 
 def messages(body: Json, _: Json, as_text: Callable[[Any], str] = json.dumps) -> list[Event]:
     """`as_text` writes the arguments of a call."""
-    opening = body | {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
+    opening: Json = body | {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
     events: list[Event] = [{"type": "message_start", "message": opening}]
     for index, block in enumerate(body["content"]):
         if (kind := block["type"]) == "tool_use":

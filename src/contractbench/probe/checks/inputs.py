@@ -1,0 +1,86 @@
+"""Model to tool: the model writes values in a call, and the tool keeps what it is given."""
+
+import html
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from contractbench.diagnosis import diagnose
+from contractbench.probe.agent import Agent
+from contractbench.probe.channels import McpChannel, ShellChannel
+from contractbench.probe.checks.judging import judge_received, nothing_arrived
+from contractbench.probe.checks.notices import excerpt, is_about_size, refusal
+from contractbench.probe.checks.samples import BIG_INTEGER, Sample, joined
+from contractbench.probe.report import INTACT, Direction, Outcome, ProbeReport, Verdict, not_measured
+
+_UNENDED_ENTITY = re.compile(r"&(amp|quot|lt|gt)\Z")
+
+
+class ToolInputs:
+    def __init__(self, agent: Agent, report: ProbeReport) -> None:
+        self._agent, self._report = agent, report
+
+    async def check(self, samples: Sequence[Sample], *, quoted: bool = True) -> None:
+        """Values that are lost with no refusal are sent again, alone and without quotes.
+
+        A limit may have hit the call that they shared, and a cut inside quotes leaves a command that no
+        shell runs.
+        """
+        kept, result = await self._send(samples, quoted)
+        declined = refusal(result) if kept is None and result else None
+        channel, shared = self._agent.channel, len(samples) > 1
+        has_quotes = quoted and isinstance(channel, ShellChannel) and not channel.shell.takes_words
+        lost_some = not all(sample.is_framed_in(kept or "") for sample in samples)
+        for sample in samples:
+            outcome = declined or judge_received(sample, kept or "")
+            if declined:
+                again = shared and is_about_size(result or "")
+            else:
+                again = lost_some and outcome is not INTACT and (shared or (has_quotes and not outcome))
+            if again and result is not None:
+                await self.check([sample], quoted=bool(declined))
+                continue
+            if lost_some and kept and not quoted:
+                outcome = _ended_by_shell(sample, kept) or outcome
+            self._report.add(
+                sample.check, Direction.MODEL_TO_TOOL, outcome or self._lost(sample, kept, result)
+            )
+
+    async def _send(self, samples: Sequence[Sample], quoted: bool) -> tuple[str | None, str | None]:
+        """What the tool kept, and its result."""
+        channel = self._agent.channel
+        if isinstance(channel, McpChannel):
+            return await self._send_over_mcp(channel, samples)
+        name = channel.scratch.new_name()
+        result = await self._agent.call(channel.keep(name, joined(samples), quoted=quoted))
+        return channel.scratch.kept(name), result
+
+    async def _send_over_mcp(
+        self, channel: McpChannel, samples: Sequence[Sample]
+    ) -> tuple[str | None, str | None]:
+        """Here the integer can travel as a JSON number."""
+        name, has_number = channel.own.scratch.new_name(), BIG_INTEGER in samples
+        text = joined(sample for sample in samples if sample is not BIG_INTEGER)
+        result = await self._agent.call(channel.keep(name, text, int(BIG_INTEGER.value) if has_number else 0))
+        if (arguments := channel.own.kept.get(name)) is None:
+            return None, result
+        number = replace(BIG_INTEGER, value=str(arguments.get("number"))).text + "\n" if has_number else ""
+        return f"{number}{arguments.get('text', '')}", result
+
+    def _lost(self, sample: Sample, kept: str | None, result: str | None) -> Outcome:
+        if kept is not None:
+            return nothing_arrived(sample.value, kept)
+        if result is None:
+            return not_measured(self._agent.why_no_result)
+        return not_measured(f"The call did not run. Its result was {excerpt(result)}")
+
+
+def _ended_by_shell(sample: Sample, kept: str) -> Outcome | None:
+    """The outcome, if a change to the command made the shell end the value early."""
+    start = kept.partition(f"{sample.opening} ")[2]
+    if _UNENDED_ENTITY.search(start) and not sample.value.startswith(start):
+        finding = diagnose(f"{start};", [html.unescape(start)])
+        return Outcome(Verdict.ALTERED, finding.explanation, finding.cause)
+    if "\n" in sample.value and sample.value.lstrip().startswith(f"{start}\n"):
+        return not_measured("A line break needs quotes, and the command's quotes did not survive.")
+    return None

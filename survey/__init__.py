@@ -1,0 +1,1 @@
+"""Install well-known agent frameworks, probe each, and write docs/survey.md. Run `make survey`."""
