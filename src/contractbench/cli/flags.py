@@ -12,14 +12,20 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from contractbench.agents import load_environment, price_known, resolve_agent
-from contractbench.agents.interface import Agent, AgentOptions
+from contractbench.agents.interface import Agent, AgentOptions, default_max_turns
 from contractbench.agents.llm.additions import parse_body, parse_headers
 from contractbench.cli.console import notice
 from contractbench.cli.constants import DEFAULT_OUTDIR
 from contractbench.contracts.clock import ClockKind, Costs
 from contractbench.contracts.seeds import SEED_LIMIT
-from contractbench.episode.configuration import AgentConfig, Configuration, ToolFaults, ToolFormat
-from contractbench.episode.spec import Options, configure
+from contractbench.episode.configuration import (
+    AgentConfig,
+    Configuration,
+    SurfaceKind,
+    ToolFaults,
+    ToolFormat,
+)
+from contractbench.episode.spec import Options, configure, playable, require_playable
 from contractbench.errors import UsageError
 from contractbench.packs import TaskInfo, split_version
 from contractbench.results.record import Record
@@ -77,9 +83,9 @@ class ModelFlags:
     reasoning_effort: str | None = None
     """Such as low, medium or high. Sent only when given."""
     tool_format: ToolFormat = _OPTIONS.tool_format
-    """`text` takes one fenced bash block per reply, for models without tool calling."""
-    max_turns: Annotated[int, Parameter(validator=positive)] = _OPTIONS.max_turns
-    """The most replies that a model may give in one episode."""
+    """`text` takes one fenced block per reply, for models without tool calling."""
+    max_turns: Annotated[int | None, Parameter(validator=positive)] = None
+    """The most replies that a model may give in one episode. By default 30, or 100 with no shell."""
     provider_timeout: Annotated[float, Parameter(validator=positive)] = _OPTIONS.provider_timeout
     """Real seconds to wait for a reply, or for your own agent's next call, before it counts as an error."""
     provider_retries: Annotated[int, Parameter(validator=not_negative)] = _OPTIONS.provider_retries
@@ -89,8 +95,9 @@ class ModelFlags:
     body: Several = ()
     """Parameters for each request's body, as NAME=VALUE or a JSON object. Part of the configuration."""
 
-    def options(self) -> AgentOptions:
+    def options(self, surface: SurfaceKind = SurfaceKind.SHELL) -> AgentOptions:
         plain = {name: value for name, value in vars(self).items() if name not in ("header", "body")}
+        plain["max_turns"] = self.max_turns or default_max_turns(surface)
         return AgentOptions(**plain, headers=parse_headers(self.header), body=parse_body(self.body))
 
 
@@ -101,6 +108,8 @@ class EpisodeFlags:
     """Dials as NAME=VALUE, each applied to the tasks that have it. `contractbench tasks NAME` lists them."""
     timeout: Annotated[float | None, Parameter(group=EPISODE, validator=positive)] = None
     """An episode's limit in seconds on its own clock. By default 600, or the task's limit if higher."""
+    surface: Annotated[SurfaceKind, Parameter(group=EPISODE)] = SurfaceKind.SHELL
+    """The tools: bash in a sandbox; ours for `http`, with no shell; or the agent's own, `direct`."""
     sandbox: Annotated[Literal["auto", "bwrap", "docker", "local"], Parameter(group=EPISODE)] = "auto"
     """Where commands run. `local` has no isolation."""
     docker: Annotated[bool, Parameter(group=EPISODE, show_default=False)] = False
@@ -128,6 +137,18 @@ class EpisodeFlags:
     def dials(self) -> dict[str, str]:
         return assignments(self.set, "--set")
 
+    def playable(self, tasks: Sequence[TaskInfo]) -> list[TaskInfo]:
+        """The tasks that can be passed on the surface. A notice names the others."""
+        kept = [task for task in tasks if playable(task, self.surface)]
+        if not kept:
+            require_playable(tasks, self.surface)
+        if left_out := [task.name for task in tasks if task not in kept]:
+            notice(
+                f"Left out, and not scored: {len(left_out)} of {len(tasks)} tasks, which need a shell. The "
+                f"{self.surface} surface plays the group @no_code, which lacks {', '.join(left_out)}."
+            )
+        return kept
+
     def configure(
         self, tasks: Sequence[TaskInfo], agent: AgentConfig, *, trusted: bool = False
     ) -> Configuration:
@@ -138,6 +159,7 @@ class EpisodeFlags:
             raise UsageError("--local rules out containers. Give either it or the docker sandbox.")
         options = Options(
             dials=self.dials,
+            surface=self.surface,
             sandbox=sandbox,
             clock=self.clock,
             costs=Costs(call=self.call_cost, per_200_chars=self.typing_cost, request=self.request_cost),
@@ -201,7 +223,7 @@ class RunFlags:
     def plans(self, tasks: Sequence[TaskInfo], earlier: Sequence[Record]) -> list[Plan]:
         """A plan for each agent. Checks the dials and the sandbox, and pays for nothing."""
         names, seed = tuple(task.name for task in tasks), choose_seed(self.seed, earlier)
-        options, pack, plans = self.model.options(), self.selection.source, []
+        options, pack, plans = self.model.options(self.episode.surface), self.selection.source, []
         for name, (argument, agent) in self._agents.items():
             configuration = self.episode.configure(tasks, agent.conduct, trusted=agent.trusted)
             plans.append(Plan(argument, options, name, pack, names, self.k, seed, configuration, self.outdir))
@@ -217,7 +239,7 @@ class RunFlags:
         load_environment()
         agents: dict[str, tuple[str, Agent]] = {}
         for argument in self.agent:
-            agent = resolve_agent(argument, self.model.options())
+            agent = resolve_agent(argument, self.model.options(self.episode.surface))
             asyncio.run(agent.close())
             if self.schedule.max_cost is not None and not price_known(agent):
                 raise UsageError(

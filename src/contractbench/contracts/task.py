@@ -87,10 +87,12 @@ class Task(World, ABC):
         return {}
 
     def render(self, template: str, **values: object) -> str:
-        """Fill in a template, which sees `task`, `dials`, `base_url` and the values given."""
-        return self._render(
-            template, {"task": self, "dials": self.dials, "base_url": self.site.base_url, **values}
-        )
+        """Fill in a template, which sees `task`, `dials`, `base_url` and the values given.
+
+        In the instruction, `shell` is false if the agent plays on a surface that has none.
+        """
+        known = {"task": self, "dials": self.dials, "base_url": self.site.base_url, "shell": True}
+        return self._render(template, known | values)
 
     def page(self, template: str = "page.html", **values: object) -> Response:
         """An HTML page, with every value escaped and any `distractor_bytes` of filler after it."""

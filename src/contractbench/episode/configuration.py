@@ -40,7 +40,16 @@ KEY_BASELINE: dict[str, Any] = {
         "sampling": {},
     },
     "retry": None,
+    "surface": "shell",
 }
+
+
+class SurfaceKind(StrEnum):
+    """How an agent reaches a task's HTTP API. A task that brings its own tools is played under `SHELL`."""
+
+    SHELL = "shell"
+    HTTP = "http"
+    DIRECT = "direct"
 
 
 class ToolFormat(StrEnum):
@@ -90,6 +99,7 @@ class Configuration(BaseModel):
     retry: Literal["feedback", "control"] | None = Field(
         None, description="For a second attempt: whether the agent is told why it failed."
     )
+    surface: SurfaceKind = SurfaceKind.SHELL
 
     @property
     def key(self) -> str:

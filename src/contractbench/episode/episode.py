@@ -2,22 +2,22 @@
 
 import asyncio
 import json
+import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Unpack
 
-from contractbench.contracts.clock import ClockKind, instant
+from contractbench.contracts.clock import ClockKind, Costs, instant
 from contractbench.contracts.response import Json, parse_json
 from contractbench.contracts.routes import Tool
-from contractbench.contracts.seeds import epoch_for
 from contractbench.contracts.service import Service
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent, Verdict, Violation, storable
 from contractbench.episode.instance import Instance
 from contractbench.episode.result import Result, StopReason
 from contractbench.episode.spec import EpisodeSpec, Options
-from contractbench.episode.surfaces.interface import Surface, SurfaceConfig, open_surface
-from contractbench.episode.tool_faults import disturb_input, disturb_output
+from contractbench.episode.surfaces.interface import Surface, open_surface
+from contractbench.episode.tool_faults import disturb_arguments, disturb_output
 from contractbench.errors import HarnessError, UsageError
 from contractbench.packs import TaskInfo
 
@@ -33,6 +33,11 @@ class AsyncEpisode:
         self.task = spec.task
         self.seed = spec.seed
         self.site = instance.task.site
+        self.base_url = self.site.base_url
+        """The task's address, as the instruction shows it. Only on the direct surface is it a real one."""
+        self.output_dir = self.site.output_dir
+        """The folder for the task's files. Only on the direct surface is it a real one."""
+        self.surface = spec.surface
         self.instruction = instance.instruction
         """The text to give the agent."""
         if label := spec.feedback:
@@ -66,24 +71,26 @@ class AsyncEpisode:
         return self._instance.service.events()
 
     @property
+    def logged(self) -> int:
+        """How many events the log has."""
+        return len(self._instance.service.entries)
+
+    @property
     def briefing(self) -> str:
         """For a system prompt: the tools, how the clock works, and the time limit."""
-        costs = self._costs
         clock = "The clock is real time, and it runs while you think."
         if self._surface.clock is ClockKind.VIRTUAL:
-            clock = (
-                "Time is simulated, and your tools and the API share one clock. It stands still while you "
-                f"think. A tool call costs {costs.call:g} s plus {costs.per_200_chars:g} s per 200 "
-                "characters of its arguments, charged before it runs. An HTTP request costs "
-                f"{costs.request:g} s, plus any time that the server works on it. A wait, such as sleep, "
-                "costs its length. Computing is free."
-            )
+            clock = _virtual_clock(self.surface, self._costs)
         limit = f"You have {self.time_limit:g} seconds on this clock; running past that scores 0."
         return f"{self._surface.briefing}\n\n{clock} {limit}{self._instance.scoring_rule}"
 
     async def bash(self, command: str) -> str:
         """Run a command, and return what a model would be shown."""
         return await self.call("bash", {"command": command})
+
+    async def wait(self, seconds: float) -> str:
+        """Let time pass on the episode's clock, and return what a model would be shown."""
+        return await self.call(*waiting_call(self.tools, seconds))
 
     async def call(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Call a tool with its arguments, or their raw JSON. A bad call is not run, and the text says why."""
@@ -178,10 +185,7 @@ class AsyncEpisode:
             "shown": _TIME_IS_UP,
         }
         if not self.timed_out:
-            delivered = {
-                k: disturb_input(v, self._tool_faults) if isinstance(v, str) else v
-                for k, v in arguments.items()
-            }
+            delivered = disturb_arguments(arguments, self._tool_faults, nested=self.surface == "http")
             output = await self._surface.call(name, delivered)
             turn |= {"shown": disturb_output(output.shown, self._tool_faults), "exit_code": output.exit_code}
             turn |= {
@@ -205,9 +209,7 @@ async def start_episode(
     `in_front` may put something between the surface and the task.
     """
     if surface is None:
-        asked = spec.configuration
-        config = SurfaceConfig(asked.sandbox, asked.clock, epoch_for(spec.seed), spec.limits)
-        surface = await open_surface(spec.task.definition.surface, config)
+        surface = await open_surface(spec.surface, spec.surface_config)
     try:
         instance = Instance(spec, surface.site, surface.clock)
         await surface.serve(in_front(instance.service), instance.time_limit)
@@ -232,6 +234,35 @@ async def open_episode_async(task: str | TaskInfo, **options: Unpack[Options]) -
     """Start an episode of a task. Leaving the block ends its processes and removes its files."""
     async with open_spec(EpisodeSpec.of(task, **options)) as episode:
         yield episode
+
+
+def waiting_call(tools: Sequence[Tool], seconds: float) -> tuple[str, Json]:
+    """The call that waits. A bad number raises, since a wait that is skipped would cost the score."""
+    try:
+        number = float(seconds)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise UsageError(f"wait takes a number of seconds from 0 up, not {seconds!r}.")
+    if any(tool.name == "wait" for tool in tools):
+        return "wait", {"seconds": int(number) if number.is_integer() else number}
+    return "bash", {"command": f"sleep {number:.15g}"}
+
+
+def _virtual_clock(surface: str, costs: Costs) -> str:
+    start = "Time is simulated, and your tools and the API share one clock. It stands still while you think."
+    typing = f"{costs.call:g} s plus {costs.per_200_chars:g} s per 200 characters"
+    request = f"{costs.request:g} s, plus any time that the server works on it"
+    if surface == "direct":
+        return (
+            f"{start} A request to the API costs {typing} of its path, query, headers and body, charged "
+            f"before it arrives. Its answer takes {request}. A wait costs its length."
+        )
+    waits = "A wait, such as sleep, costs its length. Computing is free."
+    return (
+        f"{start} A tool call costs {typing} of its arguments, charged before it runs. An HTTP request "
+        f"costs {request}. {'A wait also costs its length.' if surface == 'http' else waits}"
+    )
 
 
 def _json_fault(raw: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from contractbench.contracts.clock import ClockKind, Site
+from contractbench.contracts.rules.anchors import counted_out
 from contractbench.contracts.service import Service
 from contractbench.contracts.wire import WireRequest
 from contractbench.diagnosis import attribute_all, carriage, cut_call
@@ -12,6 +13,7 @@ from contractbench.diagnosis.decisive import CAPPED_REWARD, MOST_SLIPS, decisive
 from contractbench.diagnosis.labels import Label
 from contractbench.diagnosis.log import Action, CallEvent, Event, RequestEvent, Violation
 from contractbench.diagnosis.wording import sentence
+from contractbench.episode.configuration import SurfaceKind
 from contractbench.episode.explanation import explain
 from contractbench.episode.result import Result, StopReason
 from contractbench.episode.spec import EpisodeSpec
@@ -27,7 +29,10 @@ class Instance:
         self.task = spec.task.instantiate(spec.seed, spec.dials, site)
         request_cost = spec.configuration.costs.request if self.clock is ClockKind.VIRTUAL else 0
         self.service = Service(self.task, request_cost)
-        self.instruction = self.task.render("instruction.md").strip() + "\n"
+        shell = spec.configuration.surface is SurfaceKind.SHELL
+        self.instruction = self.task.render("instruction.md", shell=shell).strip() + "\n"
+        if not shell:
+            self.instruction += counted_out(self.task, self.instruction)
 
     @property
     def scoring_rule(self) -> str:

@@ -8,11 +8,11 @@ from numbers import Real
 from typing import Any, Self, TypedDict, Unpack
 
 from contractbench.contracts.clock import ClockKind, Costs
-from contractbench.contracts.seeds import SEED_LIMIT, episode_seed
+from contractbench.contracts.seeds import SEED_LIMIT, episode_seed, epoch_for
 from contractbench.contracts.task import Task
 from contractbench.diagnosis.labels import Label
-from contractbench.episode.configuration import AgentConfig, Configuration, DialValue, ToolFaults
-from contractbench.episode.surfaces.interface import NO_SANDBOX, needs_sandbox
+from contractbench.episode.configuration import AgentConfig, Configuration, DialValue, SurfaceKind, ToolFaults
+from contractbench.episode.surfaces.interface import NO_SANDBOX, SurfaceConfig, needs_sandbox
 from contractbench.episode.ttl_scaling import for_task
 from contractbench.errors import UsageError, unknown
 from contractbench.packs import PackName, TaskInfo, find_task, load_pack
@@ -30,6 +30,8 @@ class Options(TypedDict, total=False):
     dials: Mapping[str, object] | None
     pack: PackName | None
     """A pack's name or folder, with `@VERSION` for an earlier version. By default, the built-in packs."""
+    surface: str
+    """`shell` (the default), `http` for our tools with no shell, or `direct` for the agent's own tools."""
     sandbox: str
     """`auto` (the default), `bwrap`, `docker` or `local`."""
     clock: str
@@ -75,11 +77,19 @@ class EpisodeSpec:
         """From the arguments of `open_episode`."""
         info = task if isinstance(task, TaskInfo) else find_task(task, options.get("pack"))
         info.resolve_dials(options.get("dials"))
-        return cls.single(info, options.get("seed", 0), requested(info, AgentConfig(), options))
+        configuration = requested(info, AgentConfig(), options)
+        _check_surface([info], configuration)
+        return cls.single(info, options.get("seed", 0), configuration)
 
     @cached_property
     def task(self) -> TaskInfo:
         return load_pack(self.pack).at(self.configuration.pack_version).task(self.task_id)
+
+    @property
+    def surface(self) -> str:
+        """The configured surface, or the task's own."""
+        asked = self.configuration.surface
+        return self.task.definition.surface if asked is SurfaceKind.SHELL else asked
 
     @cached_property
     def dials(self) -> Task.Dials:
@@ -100,6 +110,11 @@ class EpisodeSpec:
             extra += _SHOWN_PER_PAYLOAD_BYTE * max(0, dict(self.dials)["payload_bytes"] - payload.default)
         return limits.model_copy(update={"output_chars": limits.output_chars + extra})
 
+    @property
+    def surface_config(self) -> SurfaceConfig:
+        asked = self.configuration
+        return SurfaceConfig(asked.sandbox, asked.clock, epoch_for(self.seed), self.limits, asked.costs)
+
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, since the other process loads the pack itself."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -117,6 +132,8 @@ def requested(task: TaskInfo, agent: AgentConfig, options: Options) -> Configura
         raise unknown("argument", name, Options.__annotations__)
     if (clock := options.get("clock", "virtual")) not in list(ClockKind):
         raise unknown("clock", str(clock), ClockKind)
+    if (surface := options.get("surface", "shell")) not in list(SurfaceKind):
+        raise unknown("surface", str(surface), SurfaceKind)
     timeout = options.get("timeout")
     if timeout is not None and not (isinstance(timeout, Real) and 0 < float(timeout) < inf):
         raise UsageError(f"The timeout must be a number of seconds above 0, not {timeout!r}.")
@@ -136,16 +153,49 @@ def configure(
     """
     asked = requested(tasks[0], agent, options)
     settled = {"dials": changed_dials(tasks, asked.dials), "sandbox": NO_SANDBOX}
-    if needs_sandbox(task.definition.surface for task in tasks):
+    _check_surface(tasks, asked)
+    if asked.surface is SurfaceKind.SHELL and needs_sandbox(task.definition.surface for task in tasks):
         backend = choose_backend(asked.sandbox, trusted=trusted, containers=containers)
         settled |= {"sandbox": backend.value, "clock": choose_clock(asked.clock, backend)}
     return asked.model_copy(update=settled)
 
 
-def configure_direct(
+def playable(task: TaskInfo, surface: SurfaceKind) -> bool:
+    return surface is SurfaceKind.SHELL or task.no_code
+
+
+def require_playable(tasks: Sequence[TaskInfo], surface: SurfaceKind) -> None:
+    for task in tasks:
+        if not playable(task, surface):
+            own_tools = task.definition.surface != "shell"
+            reason = "brings its own tools" if own_tools else "is not in its pack's group @no_code"
+            raise UsageError(
+                f"{task.name} {reason}, so it can't be played on the {surface} surface. Leave the surface "
+                "out, or choose from `contractbench tasks @no_code`."
+            )
+
+
+def _check_surface(tasks: Sequence[TaskInfo], asked: Configuration) -> None:
+    require_playable(tasks, surface := asked.surface)
+    if surface is not SurfaceKind.SHELL and asked.sandbox not in ("auto", NO_SANDBOX):
+        raise UsageError(f"The {surface} surface runs no commands. Leave out the sandbox ({asked.sandbox}).")
+    if surface is SurfaceKind.DIRECT and asked.tool_faults != ToolFaults():
+        raise UsageError("Tool faults act on our tools, and on the direct surface an agent uses its own.")
+    check_agent(asked.conduct, surface)
+
+
+def check_agent(agent: AgentConfig, surface: SurfaceKind) -> None:
+    if surface is SurfaceKind.DIRECT and agent.adapter in ("model", "inspect"):
+        raise UsageError(
+            "A model has no tools of its own, so it can't play on the direct surface. Use the http surface, "
+            "or an agent that brings its tools."
+        )
+
+
+def configure_served(
     tasks: Sequence[TaskInfo], adapter: str, options: Options, sandbox: str = NO_SANDBOX
 ) -> Configuration:
-    """The configuration for an agent that has its own HTTP client, and so runs on the wall clock."""
+    """The configuration for an outside HTTP client that knows nothing of our clock, and so has real time."""
     asked = requested(tasks[0], AgentConfig(adapter=adapter, external=True), options)
     settled = {"dials": changed_dials(tasks, asked.dials), "sandbox": sandbox, "clock": ClockKind.WALL}
     return asked.model_copy(update=settled)

@@ -29,7 +29,6 @@ class Supervised:
         self.episode = episode
         self.finished = False
         """Whether the agent has ended the episode itself."""
-        self.calls = 0
         self._running: set[asyncio.Task[Any]] = set()
         self._last_heard = time.monotonic()
         self.fault: BaseException | None = None
@@ -70,7 +69,10 @@ class Supervised:
         Raises HarnessError if it is silent for `patience` real seconds, which may be its provider's doing.
         """
         try:
+            logged = 0
             while not (agent.done() or self.ending):
+                if logged != (logged := self.episode.logged):  # Its own tools don't call through us.
+                    self._last_heard = time.monotonic()
                 if not self._running and time.monotonic() - self._last_heard > patience:
                     raise HarnessError(
                         f"The agent neither called a tool nor stopped in {patience:g} real seconds. "
@@ -102,7 +104,6 @@ class Supervised:
     def _admit(self) -> None:
         if ending := self.ending:
             raise EpisodeOver(ending)
-        self.calls += 1
 
     async def _run_to_end(self, work: Coroutine[Any, Any, T]) -> T:
         """A call that its caller gives up on still runs, and is logged and charged."""

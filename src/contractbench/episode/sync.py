@@ -1,23 +1,19 @@
 """`Episode`, for code that isn't async. It drives the async one on a loop in another thread."""
 
 import asyncio
-import os
-import threading
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
 from typing import Any, TypeVar, Unpack
 
 from contractbench.contracts.routes import Tool
 from contractbench.diagnosis.log import Event
 from contractbench.episode.episode import AsyncEpisode, open_episode_async
+from contractbench.episode.loops import background_loop
 from contractbench.episode.result import Result, StopReason
 from contractbench.episode.spec import Options
 from contractbench.packs import TaskInfo
 
 T = TypeVar("T")
-
-_STARTING = threading.Lock()
 
 
 class Episode:
@@ -27,6 +23,8 @@ class Episode:
         self.task = episode.task
         self.seed = episode.seed
         self.site = episode.site
+        self.base_url = episode.base_url
+        self.output_dir = episode.output_dir
         self.instruction = episode.instruction
         self.briefing = episode.briefing
         self.time_limit = episode.time_limit
@@ -48,6 +46,9 @@ class Episode:
 
     def bash(self, command: str) -> str:
         return _wait(self._episode.bash(command), self._loop)
+
+    def wait(self, seconds: float) -> str:
+        return _wait(self._episode.wait(seconds), self._loop)
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         return _wait(self._episode.call(name, arguments), self._loop)
@@ -77,22 +78,3 @@ def _wait(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
         return future.result()
     finally:
         future.cancel()
-
-
-def background_loop(name: str) -> asyncio.AbstractEventLoop:
-    """This process's event loop of that name, which runs in a daemon thread."""
-    with _STARTING:
-        return _start_loop(name, os.getpid())  # A forked child inherits no thread, so it needs its own.
-
-
-@cache
-def _start_loop(name: str, process: int) -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-
-    def run() -> None:
-        while True:
-            with suppress(SystemExit, KeyboardInterrupt):  # It also reaches whoever awaits the task.
-                loop.run_forever()
-
-    threading.Thread(target=run, name=name, daemon=True).start()
-    return loop

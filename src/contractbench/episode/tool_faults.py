@@ -3,11 +3,23 @@
 import re
 from urllib.parse import parse_qsl, urlencode
 
+from contractbench.contracts.response import Json
 from contractbench.episode.configuration import ToolFaults
 
 # A URL ends at a character that a shell or JSON treats specially, such as a quote or `$`.
 _URL = re.compile(r"""https?://[^\s"'`<>\\$(){};|]+""")
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
+
+
+def disturb_arguments(arguments: Json, faults: ToolFaults, *, nested: bool) -> Json:
+    """A call's arguments, as the tool receives them. With `nested`, the texts inside objects suffer too."""
+
+    def disturbed(value: object) -> object:
+        if nested and isinstance(value, dict):
+            return disturb_arguments(value, faults, nested=True)
+        return disturb_input(value, faults) if isinstance(value, str) else value
+
+    return {name: disturbed(value) for name, value in arguments.items()}
 
 
 def disturb_input(text: str, faults: ToolFaults) -> str:

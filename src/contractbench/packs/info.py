@@ -17,6 +17,7 @@ from contractbench.packs.manifest import Manifest, Mistake, Mistakes, read_toml
 from contractbench.packs.templates import renderer
 
 DEFAULT_TIME_LIMIT = 600
+NO_CODE = "no_code"
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,16 @@ class TaskInfo:
     def solution(self) -> Path:
         script = self.folder / "solution.sh"
         return script if script.exists() else self.folder / "solution.py"
+
+    @property
+    def no_code(self) -> bool:
+        """Whether its pack says that it can be passed with no shell. `contractbench check` proves it."""
+        return self.name in self.manifest.groups.get(NO_CODE, ())
+
+    def solution_on(self, surface: str) -> Path:
+        """With no shell, `no_code.py` stands in for a solution that needs one."""
+        other = self.folder / "no_code.py"
+        return other if surface in ("http", "direct") and other.exists() else self.solution
 
     @property
     def mistakes(self) -> list[Mistake]:

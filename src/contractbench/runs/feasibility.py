@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from contractbench.agents.builtin.reference import Oracle
 from contractbench.contracts.clock import ClockKind, Costs
-from contractbench.episode.configuration import AgentConfig, Configuration, ToolFaults
+from contractbench.episode.configuration import AgentConfig, Configuration, SurfaceKind, ToolFaults
 from contractbench.episode.episode import open_spec
 from contractbench.episode.result import Result, StopReason
 from contractbench.episode.spec import EpisodeSpec
@@ -81,7 +81,8 @@ async def _try(trial: EpisodeSpec) -> Obstacle | None:
     if charged.success:
         return None
     costs = configuration.costs
-    if not costs.per_200_chars or configuration.clock is ClockKind.WALL:
+    types_only_requests = configuration.surface is not SurfaceKind.SHELL
+    if not costs.per_200_chars or configuration.clock is ClockKind.WALL or types_only_requests:
         return Obstacle(name, _reason(charged), infeasible=True)
 
     # The solution types its whole program and the whole instruction, which no agent has to.

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from contractbench.episode.episode import AsyncEpisode
-from contractbench.episode.surfaces.direct import Address, DirectSurface
+from contractbench.episode.surfaces.address import Address
+from contractbench.episode.surfaces.direct import DirectSurface
 from contractbench.errors import UsageError
 from contractbench.files import is_stray
 from contractbench.results.reader import StoredEpisode
@@ -26,13 +27,18 @@ async def serve_episode(
     with signals_caught() as caught, _output_folder(output) as folder, address.bind() as listener:
         async with recorder:
             try:
-                episode = await recorder.open(DirectSurface(listener, recorder.spec.limits, folder, base_url))
+                surface = DirectSurface(recorder.spec.surface_config, listener, folder, base_url)
+                episode = await recorder.open(surface)
             except Exception as error:
                 return await recorder.fail(error)
             announce(episode)
-            until_past_the_limit = episode.time_limit - episode.elapsed + 0.01
-            await first_of(enter_pressed(), caught.wait(), asyncio.sleep(until_past_the_limit))
+            await first_of(enter_pressed(), caught.wait(), _timed_out(episode))
             return await recorder.finish()
+
+
+async def _timed_out(episode: AsyncEpisode) -> None:
+    while not episode.timed_out:
+        await asyncio.sleep(0.05)
 
 
 @contextmanager

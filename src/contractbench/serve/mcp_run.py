@@ -8,10 +8,13 @@ from collections.abc import Callable, Sequence
 from contractbench.agents.external.mcp_server import FINISH, NO_ARGUMENTS, Declined
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
+from contractbench.episode.configuration import SurfaceKind
 from contractbench.episode.episode import AsyncEpisode
 from contractbench.episode.result import StopReason
 from contractbench.episode.spec import EpisodeSpec
 from contractbench.episode.supervised import EpisodeOver
+from contractbench.episode.surfaces.http import TOOLS
+from contractbench.episode.surfaces.in_process import WAIT
 from contractbench.episode.surfaces.shell import BASH
 from contractbench.errors import HarnessError, UsageError
 from contractbench.files import replace_files
@@ -35,6 +38,7 @@ USE_TOOL = Tool(
         "required": ["name", "arguments"],
     },
 )
+_KNOWN_TOOLS: dict[str, Sequence[Tool]] = {"shell": [BASH], "http": TOOLS, "direct": [WAIT]}
 
 _LEFT = "The client left, or the server was stopped, before `finish`. What was done by then is scored."
 _AGAIN = "An earlier try ended in an error, so the client may have seen this instance before."
@@ -51,28 +55,32 @@ class McpRun:
     is told no verdict until the end, since that would coach it for the episodes that follow.
     """
 
-    instructions = (
-        "Call next_task, do the task with this server's tools, then call finish. Repeat until next_task says "
-        "that none is left. A task's addresses and files can be reached through these tools alone."
-    )
-
     def __init__(self, tally: PlanProgress, watch: Callable[[Record], None]) -> None:
         self.tally, self._plan, self._watch = tally, tally.plan, watch
         self._pending = deque(self.tally.pending())
         records = self.tally.store.records()
         self._errored = {(record.task_id, record.run_id) for record in records if record.reward is None}
-        self._all_shell = all(
-            self._plan.spec(name, 0).task.definition.surface == "shell" for name in tally.tasks
-        )
+        surfaces = {self._plan.spec(name, 0).surface for name in tally.tasks}
+        self._known_tools = _KNOWN_TOOLS.get(surfaces.pop(), ()) if len(surfaces) == 1 else ()
         self._marker = self.tally.store.folder / ".open"
         self._changing = asyncio.Lock()
         self._open: Recorder | None = None
         self._closed = False
 
     @property
+    def instructions(self) -> str:
+        how = "this server's tools, then call finish. Repeat until next_task says that none is left."
+        if self._plan.configuration.surface is SurfaceKind.DIRECT:
+            return f"Call next_task, do the task with your own HTTP and file tools and {how}"
+        return (
+            f"Call next_task, do the task with {how} A task's addresses and files can be reached through "
+            "these tools alone."
+        )
+
+    @property
     def tools(self) -> Sequence[Tool]:
         # Many clients list tools only once, and a task's own are not known until it starts.
-        fixed = [NEXT_TASK, BASH if self._all_shell else USE_TOOL, FINISH]
+        fixed = [NEXT_TASK, *(self._known_tools or [USE_TOOL]), FINISH]
         own = self._open.episode.tools if self._open else ()
         return [*fixed, *(tool for tool in own if all(tool.name != other.name for other in fixed))]
 
@@ -105,7 +113,7 @@ class McpRun:
             raise Declined(f"{error} Tell your user.") from error
         if self._open is None:
             raise Declined("No task is open. Call next_task.")
-        if name == USE_TOOL.name and not self._all_shell:
+        if name == USE_TOOL.name and not self._known_tools:
             name, arguments = arguments.get("name", ""), arguments.get("arguments", {})
         try:
             return await self._open.supervised.call(
@@ -151,7 +159,7 @@ class McpRun:
     def _introduce(self, episode: AsyncEpisode) -> str:
         listed = [
             f"Tool {tool.name}: {tool.description}\nArguments: {json.dumps(dict(tool.parameters))}"
-            for tool in (() if self._all_shell else episode.tools)
+            for tool in (() if self._known_tools else episode.tools)
         ]
         return "\n\n".join(
             [episode.briefing, *listed, "When you are done, call finish.", episode.instruction]

@@ -5,18 +5,22 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor
 from dataclasses import dataclass
+from itertools import product
 
 from contractbench.agents.builtin.reference import read_solution, solve
 from contractbench.contracts.seeds import episode_seed
 from contractbench.diagnosis.log import TurnEvent
+from contractbench.episode.configuration import SurfaceKind
 from contractbench.episode.episode import open_spec
 from contractbench.episode.result import Result
 from contractbench.episode.spec import EpisodeSpec
 from contractbench.errors import HarnessError, UsageError, describe_crash
 from contractbench.multicore import cores, worker_pool
 from contractbench.packs import Mistake, TaskInfo
+from contractbench.packs.info import NO_CODE
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.impatience import check_impatience
+from contractbench.soundness.no_code import computed_values
 from contractbench.soundness.offline import Reference, examine
 
 FEWEST_SEEDS = 2
@@ -79,9 +83,11 @@ class _Check:
             await check_impatience(references[0].spec, references[0].result, found)
         except Exception as error:
             found.expect(Aspect.IMPATIENCE, False, f"The run without waits broke down: {_reason(error)}")
-        # A mistake's verdict is stated for the default dials.
+        # A mistake's verdict and the group @no_code are stated for the default dials.
         if not self.dials:
             await self._mistakes([reference.result.seed for reference in references[:FEWEST_SEEDS]])
+            if task.no_code:
+                await self._without_shell([reference.result.seed for reference in references])
         found.absorb(await examination)
         return found
 
@@ -101,6 +107,21 @@ class _Check:
         message = f"On seed {seed} the reference solution gets {_verdict(result)}, not a strict pass."
         self.found.expect(Aspect.REFERENCE, result.strict, message + _last_output(result))
         return reference if result.strict else None
+
+    async def _without_shell(self, seeds: list[int]) -> None:
+        advice = f" Mend it, or take the task out of the group {NO_CODE} in pack.toml."
+        try:
+            for surface, seed in product((SurfaceKind.HTTP, SurfaceKind.DIRECT), seeds):
+                solution = read_solution(self.task, surface)
+                async with open_spec(EpisodeSpec.of(self.task, seed=seed, surface=surface)) as episode:
+                    gave_up = await solve(episode, solution)
+                    result = await episode.finish()
+                fault = f"On the {surface} surface, the reference solution gets {_verdict(result)}."
+                self.found.expect(Aspect.NO_CODE, result.strict, fault, f" {gave_up}".rstrip() + advice)
+                computed = next(computed_values(result, episode.instruction + solution), "")
+                self.found.expect(Aspect.NO_CODE, not computed, "It takes code.", f" {computed}{advice}")
+        except Exception as error:
+            self.found.expect(Aspect.NO_CODE, False, _reason(error))
 
     async def _mistakes(self, seeds: list[int]) -> None:
         try:

@@ -4,7 +4,7 @@ import httpx2
 import pytest
 
 from contractbench.agents.external.mcp_server import FINISH, offer_on_http
-from contractbench.episode.surfaces.direct import Address
+from contractbench.episode.surfaces.address import Address
 
 
 class Counting:

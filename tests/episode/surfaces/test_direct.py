@@ -8,7 +8,8 @@ from contractbench import HarnessError, Limits
 from contractbench.episode.episode import open_spec, start_episode
 from contractbench.episode.instance import Instance, replay
 from contractbench.episode.spec import EpisodeSpec
-from contractbench.episode.surfaces.direct import Address, DirectSurface
+from contractbench.episode.surfaces.address import Address
+from contractbench.episode.surfaces.direct import DirectSurface
 from contractbench.packs import load_pack
 from tests.support.packs import write_task
 

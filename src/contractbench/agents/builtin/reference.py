@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from contractbench.agents.builtin.without_shell import solve_without_shell
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.result import StopReason
 from contractbench.errors import UsageError
@@ -39,19 +40,32 @@ class Oracle(Null):
     name = "builtin/oracle"
 
     async def play(self, episode: "AsyncEpisode", trace: Trace) -> StopReason:
-        await solve(episode, read_solution(episode.task))
-        return StopReason.FINISHED
+        return await play_solution(episode, read_solution(episode.task, episode.surface), trace)
 
 
-def read_solution(task: TaskInfo) -> str:
-    if not task.solution.is_file():
-        raise UsageError(f"{task.name} has no reference solution. Write {task.solution}.")
-    return _read(task.solution)
+async def play_solution(episode: "AsyncEpisode", solution: str, trace: Trace) -> StopReason:
+    gave_up = await solve(episode, solution)
+    if gave_up and episode.surface in ("http", "direct"):  # Elsewhere, a call's output tells this.
+        trace.notes.append(f"The solution stopped: {gave_up}")
+    return StopReason.FINISHED
+
+
+def read_solution(task: TaskInfo, surface: str = "shell") -> str:
+    if not (file := task.solution_on(surface)).is_file():
+        raise UsageError(f"{task.name} has no reference solution. Write {file}.")
+    return _read(file)
 
 
 async def solve(episode: "AsyncEpisode", solution: str) -> str:
-    """Carry a solution and the instruction into the sandbox in one ordinary, charged call, and run it."""
-    if episode.task.definition.surface != "shell":
+    """Run a solution. In a sandbox, it and the instruction are carried in by one ordinary, charged call."""
+    if episode.surface in ("http", "direct"):
+        if not CLIENT_IMPORT.search(solution):
+            raise UsageError(
+                f"With no shell, a solution must use the reference client. Write such a one as "
+                f"{episode.task.folder / 'no_code.py'}."
+            )
+        return await solve_without_shell(episode, solution)
+    if episode.surface != "shell":
         return await _solve_with_tools(episode, solution)
     return await episode.bash(solution_command(solution, episode.task.solution.suffix, episode.instruction))
 

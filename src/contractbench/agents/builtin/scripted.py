@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from contractbench.agents.builtin import scripted_clients as clients
-from contractbench.agents.builtin.reference import CLIENT_IMPORT, read_solution, solve
+from contractbench.agents.builtin.reference import CLIENT_IMPORT, play_solution, read_solution
 from contractbench.contracts.seeds import Draw
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.result import StopReason
@@ -73,7 +73,7 @@ class Scripted:
         self.name = name if self._amount == default else f"{name}:{self._amount:.15g}"
 
     async def play(self, episode: "AsyncEpisode", trace: Trace) -> StopReason:
-        solution = read_solution(episode.task)
+        solution = read_solution(episode.task, episode.surface)
         if not (imported := CLIENT_IMPORT.search(solution)):
             raise UsageError(
                 f"{self.name} can't play {episode.task.name}, whose solution doesn't use the reference "
@@ -85,8 +85,8 @@ class Scripted:
             f"\n{self._source}Client = {self._flaw.client.__name__}\n"
             f"Client.amount, Client.chance_seed = {self._amount!r}, {seed}\n"
         )
-        await solve(episode, solution[: imported.end()] + flaw + solution[imported.end() :])
-        return StopReason.FINISHED
+        flawed = solution[: imported.end()] + flaw + solution[imported.end() :]
+        return await play_solution(episode, flawed, trace)
 
     async def close(self) -> None:
         pass

@@ -16,10 +16,11 @@ from contractbench.agents.external.reporting import Reporter
 from contractbench.agents.interface import AgentOptions
 from contractbench.diagnosis.log import storable
 from contractbench.episode.configuration import AgentConfig
-from contractbench.episode.episode import AsyncEpisode
+from contractbench.episode.episode import AsyncEpisode, waiting_call
+from contractbench.episode.loops import background_loop
 from contractbench.episode.result import Result, StopReason
 from contractbench.episode.supervised import EpisodeOver, Supervised
-from contractbench.episode.sync import Episode, background_loop
+from contractbench.episode.sync import Episode
 from contractbench.errors import HarnessError, UsageError
 from contractbench.results.privacy import redact
 from contractbench.results.trace import Trace
@@ -84,6 +85,9 @@ class _CrossLoopEpisode:
 
     async def bash(self, command: str) -> str:
         return await self.call("bash", {"command": command})
+
+    async def wait(self, seconds: float) -> str:
+        return await self.call(*waiting_call(self.tools, seconds))
 
     async def call(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         return await self._on_episode_loop(self._supervised.call(name, arguments))

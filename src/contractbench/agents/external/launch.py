@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from contractbench.agents.external import supervisor
-from contractbench.episode.surfaces.direct import Address
+from contractbench.episode.surfaces.address import Address
 
 _KEPT_BYTES = 1 << 16
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol, cast
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
 from contractbench.episode.supervised import EpisodeOver, Supervised
-from contractbench.episode.surfaces.direct import Address, url_of
+from contractbench.episode.surfaces.address import Address, url_of
 from contractbench.errors import HarnessError, missing_extra
 from contractbench.version import __version__
 

@@ -1,6 +1,5 @@
-"""`cmd:COMMAND`: an outside program plays each episode through an MCP server of its own."""
+"""`cmd:COMMAND`: an outside program plays each episode through an MCP server, or with its own tools."""
 
-import asyncio
 import hashlib
 import json
 import logging
@@ -13,13 +12,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from contractbench.agents.external.launch import running
-from contractbench.agents.external.mcp_server import NAME, Access, OneEpisode, offer_on_http
 from contractbench.agents.interface import AgentOptions
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.episode import AsyncEpisode
 from contractbench.episode.result import StopReason
 from contractbench.episode.supervised import Supervised
-from contractbench.episode.surfaces.direct import Address
+from contractbench.episode.surfaces.address import Address
+from contractbench.episode.surfaces.direct import WAIT_PATH
 from contractbench.errors import HarnessError, UsageError
 from contractbench.portability import refuse_on_windows
 from contractbench.results.privacy import redact
@@ -29,10 +28,7 @@ logger = logging.getLogger("contractbench")
 
 _NOT_STARTED = (126, 127)
 _KEPT_CHARACTERS = 4000
-_PREAMBLE = (
-    f"Do this task with the tools of the MCP server `{NAME}`. The addresses and files that it names can be "
-    "reached through those tools alone."
-)
+_TOKEN = "CONTRACTBENCH_MCP_TOKEN"
 
 
 class ProgramAgent:
@@ -47,22 +43,27 @@ class ProgramAgent:
 
     async def play(self, episode: AsyncEpisode, trace: Trace) -> StopReason:
         supervised, output = Supervised(episode), bytearray()
-        prompt = f"{_PREAMBLE}\n\n{episode.briefing}\n\n{episode.instruction}"
-        async with offer_on_http(OneEpisode(supervised), Address()) as access:
-            try:
-                async with _running(self._command, prompt, access, output) as exited:
-                    await supervised.oversee(exited, self._patience)
-                    status = exited.result() if exited.done() else None
-            finally:
-                said = redact(output.decode(errors="replace")).replace(access.token, "[token]").strip()
-                if said:
-                    trace.notes.append(f"The program's output ends with:\n{said[-_KEPT_CHARACTERS:]}")
+        reach = _with_own_tools if episode.surface == "direct" else _over_mcp
+        with tempfile.TemporaryDirectory(prefix="cb-agent-") as folder:
+            async with reach(supervised, Path(folder)) as (preamble, variables):
+                prompt = Path(folder, "prompt.md")
+                prompt.write_text(f"{preamble}\n\n{episode.briefing}\n\n{episode.instruction}", "utf-8")
+                try:
+                    async with running(self._command, prompt, os.environ | variables, output) as exited:
+                        await supervised.oversee(exited, self._patience)
+                        status = exited.result() if exited.done() else None
+                finally:
+                    said = redact(output.decode(errors="replace")).strip()
+                    if token := variables.get(_TOKEN):
+                        said = said.replace(token, "[token]")
+                    if said:
+                        trace.notes.append(f"The program's output ends with:\n{said[-_KEPT_CHARACTERS:]}")
         if status is None:
             trace.notes.append("The program was still running after its episode was over, and was ended.")
         if not status:
             return StopReason.FINISHED
         ending = ": ".join([f"exit status {status}", *said[-200:].splitlines()[-1:]])
-        if status in _NOT_STARTED and not (supervised.calls or supervised.finished):
+        if status in _NOT_STARTED and not (episode.logged or supervised.finished):
             raise UsageError(f"The command after cmd: could not be started ({ending}).")
         if status == os.EX_TEMPFAIL and not (supervised.finished or episode.timed_out):
             raise HarnessError(f"The program reported a temporary fault ({ending}).")
@@ -75,21 +76,35 @@ class ProgramAgent:
 
 
 @asynccontextmanager
-async def _running(
-    command: str, prompt: str, access: Access, output: bytearray
-) -> AsyncIterator[asyncio.Task[int]]:
-    """Run the command until the block ends, keeping the end of what it prints. Gives its exit status."""
-    with tempfile.TemporaryDirectory(prefix="cb-agent-") as folder:
-        prompt_file, client_file = Path(folder, "prompt.md"), Path(folder, "mcp.json")
-        prompt_file.write_text(prompt, encoding="utf-8")
-        client_file.write_text(json.dumps(access.client_configuration))
-        variables = {
-            "CONTRACTBENCH_MCP_CONFIG": str(client_file),
-            "CONTRACTBENCH_MCP_URL": access.url,
-            "CONTRACTBENCH_MCP_TOKEN": access.token,
-        }
-        async with running(command, prompt_file, os.environ | variables, output) as exited:
-            yield exited
+async def _over_mcp(supervised: Supervised, folder: Path) -> AsyncIterator[tuple[str, dict[str, str]]]:
+    """Gives the start of the prompt, and the program's environment variables."""
+    # Imported here, since the direct surface works without the `mcp` extra.
+    from contractbench.agents.external.mcp_server import NAME, OneEpisode, offer_on_http
+
+    async with offer_on_http(OneEpisode(supervised), Address()) as access:
+        (client_file := folder / "mcp.json").write_text(json.dumps(access.client_configuration))
+        yield (
+            f"Do this task with the tools of the MCP server `{NAME}`. The addresses and files that it names "
+            "can be reached through those tools alone.",
+            {
+                "CONTRACTBENCH_MCP_CONFIG": str(client_file),
+                "CONTRACTBENCH_MCP_URL": access.url,
+                _TOKEN: access.token,
+            },
+        )
+
+
+@asynccontextmanager
+async def _with_own_tools(supervised: Supervised, _: Path) -> AsyncIterator[tuple[str, dict[str, str]]]:
+    episode = supervised.episode
+    yield (
+        "Do this task with your own tools.",
+        {
+            "CONTRACTBENCH_BASE_URL": episode.base_url,
+            "CONTRACTBENCH_OUTPUT_DIR": episode.output_dir,
+            "CONTRACTBENCH_WAIT_URL": episode.base_url + WAIT_PATH,
+        },
+    )
 
 
 def _program(command: str) -> str:

@@ -44,7 +44,7 @@ def run(
         return models()
     flags = flags or RunFlags()
     earlier = flags.earlier([flags.outdir])
-    tasks = flags.selection.select(earlier)
+    tasks = flags.episode.playable(flags.selection.select(earlier))
     plans = flags.plans(tasks, earlier)
     print_dials(tasks, flags.episode.dials, plans[0].configuration.dials)
     if not allow_infeasible:

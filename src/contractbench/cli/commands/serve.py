@@ -16,10 +16,10 @@ from contractbench.cli.display.play import print_verdict
 from contractbench.cli.display.wording import one_line
 from contractbench.cli.flags import EpisodeFlags, Switch, TaskFlags, choose_seed, positive
 from contractbench.contracts.clock import ClockKind
-from contractbench.episode.configuration import AgentConfig
+from contractbench.episode.configuration import AgentConfig, SurfaceKind
 from contractbench.episode.episode import AsyncEpisode
-from contractbench.episode.spec import EpisodeSpec, Options, configure_direct
-from contractbench.episode.surfaces.direct import Address
+from contractbench.episode.spec import EpisodeSpec, Options, configure_served
+from contractbench.episode.surfaces.address import Address
 from contractbench.errors import HarnessError, UsageError
 from contractbench.results.record import Record
 from contractbench.results.store import Store
@@ -51,7 +51,8 @@ def serve(
     """Offer episodes to an outside client, and store the results.
 
     `serve TASK` prints the instruction and serves the task's API on the wall clock, with no sandbox, until
-    Enter, Ctrl-C or the time limit. `serve --mcp` offers a whole run to an MCP client, and resumes it.
+    Enter, Ctrl-C or the time limit. With `--surface direct`, the clock is the virtual one. `serve --mcp`
+    offers a whole run to an MCP client, and resumes it.
 
     Parameters
     ----------
@@ -84,16 +85,24 @@ def serve(
         if task is None:
             raise UsageError("Say what to serve: `contractbench serve TASK` or `contractbench serve --mcp`.")
         plain = EpisodeFlags(set=flags.set, timeout=flags.timeout)
-        if http or k != 1 or selection.tasks or flags not in (plain, replace(plain, clock=ClockKind.WALL)):
+        direct = flags.surface is SurfaceKind.DIRECT
+        allowed = direct or flags in (plain, replace(plain, clock=ClockKind.WALL))
+        if http or k != 1 or selection.tasks or not allowed:
             raise UsageError(
                 "`serve TASK` is one episode on the wall clock, with no sandbox or tools. --http, --k, "
-                "--tasks and the options for sandboxes, costs and tool faults need --mcp."
+                "--tasks and the options for sandboxes, costs and tool faults need --mcp. For the virtual "
+                "clock, add --surface direct."
             )
         if base_url is not None and not base_url.startswith(("http://", "https://")):
             raise UsageError(f"--base-url must start with http:// or https://, unlike {base_url!r}.")
         agent = f"http/{name}"
         found = task_to_resume(task, None if selection == TaskFlags() else selection.pack, outdir, agent)
-        configuration = configure_direct([found], "http", Options(dials=flags.dials, timeout=flags.timeout))
+        if direct:
+            configuration = flags.configure([found], AgentConfig(adapter="http", external=True))
+        else:
+            configuration = configure_served(
+                [found], "http", Options(dials=flags.dials, timeout=flags.timeout)
+            )
         spec = EpisodeSpec.single(found, choose_seed(seed), configuration, agent)
         recorder = Recorder(spec, Store.of(outdir, spec))
         stored = asyncio.run(serve_episode(recorder, address, base_url, output, _announce))
@@ -108,6 +117,7 @@ def serve(
         )
     earlier = earlier_records([outdir], [agent := f"mcp/{name}"])
     tasks = replace(selection, tasks=[*selection.tasks, *filter(None, [task])]).select(earlier)
+    tasks = flags.playable(tasks)
     configuration = flags.configure(tasks, AgentConfig(adapter="mcp", external=True))
     names, run_seed = tuple(each.name for each in tasks), choose_seed(seed, earlier)
     plan = Plan(agent, AgentOptions(), agent, selection.source, names, k, run_seed, configuration, outdir)

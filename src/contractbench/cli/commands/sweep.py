@@ -48,7 +48,7 @@ def sweep(
     for name in asked.keys() & fixed.keys():
         raise UsageError(f"{name} is given to both --dial and --set. Leave one out.")
     earlier = flags.earlier(point_folders(flags.outdir))
-    selected = flags.selection.select(earlier)
+    selected = flags.episode.playable(flags.selection.select(earlier))
     grid = Grid.of(asked, selected)
     stretch = grid.lengthens and not fixed_lifetimes
     plans = grid.plans(flags.plans(grid.tasks, earlier), fixed, stretch=stretch)

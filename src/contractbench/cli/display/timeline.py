@@ -61,7 +61,7 @@ class Timeline:
         for event in self._stored.events:
             if isinstance(event, TurnEvent):
                 calls.append((event, []))
-            elif isinstance(event, RefusedEvent) or not calls:
+            elif isinstance(event, RefusedEvent) or not calls or _is_over(calls[-1][0], event):
                 calls.append((None, [event]))
             else:
                 calls[-1][1].append(event)
@@ -164,3 +164,8 @@ def _block(lines: list[Text]) -> Text:
     for line in lines:
         line.rstrip()
     return Text("\n").join([*lines, Text()])
+
+
+def _is_over(turn: TurnEvent | None, action: _Action) -> bool:
+    """An agent's own tools send requests between our calls."""
+    return turn is not None and action.at > turn.done

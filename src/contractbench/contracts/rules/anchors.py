@@ -67,3 +67,18 @@ class Anchor(Rule):
             if sent.text == self.value:
                 raise sent.mismatch(demand, [self.value])
             raise sent.explain(demand, diagnose_slice(sent.text, self.source, self.first, self.last))
+
+
+def counted_out(world: World, instruction: str) -> str:
+    """A paragraph that gives the anchors which the instruction locates by position alone, if there are any.
+
+    It is for agents that can run no code: their score should not rest on counting hundreds of characters.
+    """
+    anchors = [rule for rule in world.rules if isinstance(rule, Anchor)]
+    sources = {anchor.source for anchor in anchors if anchor.span in instruction}
+    lines = [
+        f"- characters {anchor.first} to {anchor.last}: `{anchor.value}`\n"
+        for anchor in anchors
+        if anchor.source in sources and f"`{anchor.value}`" not in instruction
+    ]
+    return "".join(["\nSo that you need not count characters:\n\n", *lines]) if lines else ""

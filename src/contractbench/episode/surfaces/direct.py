@@ -1,51 +1,176 @@
-"""The surface with no sandbox: the task's API on a TCP port, on the wall clock, for any HTTP client."""
+"""The `direct` surface: the task's API on a TCP port, and a real folder, for the agent's own tools."""
 
 import asyncio
+import json
+import shutil
 import socket
-import time
-from collections.abc import Collection
+import tempfile
+from collections.abc import Collection, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import parse_qs
 
-from contractbench.contracts.clock import ClockKind, Site, instant
 from contractbench.contracts.response import Json
 from contractbench.contracts.service import Service
 from contractbench.contracts.wire import WireRequest, WireResponse
-from contractbench.errors import HarnessError, UsageError, task_failed
+from contractbench.diagnosis.log import TurnEvent
+from contractbench.episode.loops import background_loop
+from contractbench.episode.surfaces.address import Address, url_of
+from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, objection_to
+from contractbench.episode.surfaces.interface import SurfaceConfig
+from contractbench.errors import HarnessError, UsageError
 from contractbench.portability import WINDOWS
 from contractbench.sandbox.guest.frames import MAX_PAYLOAD
 from contractbench.sandbox.http import HttpConnection
-from contractbench.sandbox.interface import CommandResult, Limits
-from contractbench.sandbox.traffic import past_the_limit
+from contractbench.sandbox.interface import CommandResult
 
-_EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+T = TypeVar("T")
+
+WAIT_PATH = "/_contractbench/wait"
+"""Asking for it with `?seconds=N` lets that much time pass. The task never sees the request."""
+
+# Clients add these unasked, each in its own way, so they are free: a score must not depend on the client.
+_FREE_HEADERS = (
+    "host", "user-agent", "accept", "connection", "keep-alive", "content-length", "content-type",
+    "transfer-encoding", "expect", "sec-", "traceparent", "tracestate", "baggage",
+)  # fmt: skip
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
-    """Where to listen. Port 0 takes a free one."""
+class DirectSurface(InProcessSurface):
+    """Serves the task on `listener`, which it closes in the end. A wall clock starts when it is made.
 
-    host: str = "127.0.0.1"
-    port: int = 0
+    The server runs in a thread of its own, so that an agent's blocking client can't hold it up.
+    """
 
-    def bind(self) -> socket.socket:
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
-        if not 0 <= self.port < 1 << 16:
-            raise UsageError(f"A port is a number from 0 to 65535, not {self.port}.")
-        try:
-            return socket.create_server((self.host, self.port), family=family)
-        except (OSError, TypeError) as error:
+    tools = (WAIT,)
+
+    def __init__(
+        self, config: SurfaceConfig, listener: socket.socket, output_dir: Path, base_url: str | None = None
+    ) -> None:
+        super().__init__(config, (base_url or url_of(listener)).rstrip("/"))
+        self.site = self.site.model_copy(update={"output_dir": str(output_dir.absolute())})
+        self.fault: HarnessError | None = None
+        self._listener, self._costs = listener, config.costs
+        self._connections: set[asyncio.Task[None]] = set()
+        self._server: asyncio.Server | None = None
+        self._stopped = False
+
+    @property
+    def briefing(self) -> str:
+        reach = "Reach the task's API with any HTTP client."
+        if not self.exact:
+            return reach
+        return (
+            f"{reach} Sleeping does not move the API's clock. To wait, use a wait tool if you have one, or "
+            f"else GET {self.site.base_url}{WAIT_PATH}?seconds=N, which answers at once."
+        )
+
+    async def serve(self, service: Service, time_limit: float) -> None:
+        task = service.task
+        if task.surface != "shell":
             raise UsageError(
-                f"Can't listen on {self.host} port {self.port}: {error}. Give another --host or --port."
-            ) from None
+                f"{task.name} is played through its own tools, not over HTTP. Use `serve --mcp`."
+            )
+        if task.home_files():
+            raise UsageError(f"{task.name} needs files of its own in a sandbox. Use `serve --mcp`.")
+        await super().serve(service, time_limit)
+        await _on_server_loop(self._start())
+
+    def objection(self, name: str, arguments: Json) -> str | None:
+        return objection_to(WAIT, arguments)
+
+    async def spend(self, seconds: float) -> None:
+        """Only requests are charged. We can't tell which waits a model asked for, and which a tool's code."""
+
+    async def call(self, name: str, arguments: Json) -> CommandResult:
+        return self.show(await _on_server_loop(self.wait(arguments["seconds"])))
+
+    async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:
+        await _on_server_loop(self._stop())
+        if self.fault:
+            raise self.fault
+        return read_folder(Path(self.site.output_dir), names)
+
+    async def close(self) -> None:
+        await _on_server_loop(self._stop())
+
+    async def _start(self) -> None:
+        self._server = await asyncio.start_server(self._accept, sock=self._listener)
+
+    async def _stop(self) -> None:
+        self._stopped = True
+        (self._server or self._listener).close()
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = asyncio.create_task(self._handle_connection(reader, writer))
+        self._connections.add(connection)
+        connection.add_done_callback(self._connections.discard)
+        connection.add_done_callback(lambda _: writer.close())
+
+    async def _handle_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        http = HttpConnection(self.limits.request_bytes, self.service.task.pack_version.rules)
+        with suppress(OSError):  # which includes TimeoutError
+            while not (http.finished or self._stopped):
+                if (request := http.next_request()) is None:
+                    writer.write(http.interim())
+                    # A real time-out would make a virtual episode depend on how long its model thinks.
+                    idle = None if self.exact else http.idle_seconds
+                    http.feed(await asyncio.wait_for(reader.read(1 << 16), idle))
+                elif response := await self._answer(request):
+                    writer.write(http.respond(response))
+                    await writer.drain()
+                else:
+                    return
+
+    async def _answer(self, request: WireRequest) -> WireResponse | None:
+        """On the virtual clock this never yields, so requests are taken one at a time, as they come."""
+        path, _, query = request.target.partition("?")
+        if path == WAIT_PATH and self.now <= self.time_limit:
+            return await self._wait_as_asked(query)
+        if self.exact:
+            await self.reach(self.now + self._costs.of_call(_characters(request)))
+        try:
+            response = await self.send(request)
+        except HarnessError as fault:
+            self.fault = fault
+            return WireResponse(500)
+        if response is None and self.exact:
+            return _json(403, error="episode_over", detail="The episode's time limit has passed. Stop.")
+        return response
+
+    async def _wait_as_asked(self, query: str) -> WireResponse:
+        try:
+            arguments = {"seconds": float(parse_qs(query)["seconds"][0])}
+        except (KeyError, ValueError):
+            arguments = {}
+        if objection_to(WAIT, arguments):
+            return _json(400, error="bad_request", detail=f"Say how long, as in {WAIT_PATH}?seconds=30.")
+        at = self.now
+        shown = await self.wait(arguments["seconds"])
+        turn = TurnEvent(at=at, started=at, done=self.now, tool=WAIT.name, arguments=arguments, shown=shown)
+        self.service.entries.append(turn)
+        return _json(200, detail=shown)
 
 
-def url_of(listener: socket.socket) -> str:
-    """How a client on this machine reaches the socket."""
-    host, port = listener.getsockname()[:2]
-    host = _EVERY_INTERFACE.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+class _InScratchFolder(DirectSurface):
+    async def close(self) -> None:
+        await super().close()
+        shutil.rmtree(Path(self.site.output_dir).parent, ignore_errors=True)
+
+
+async def open_surface(config: SurfaceConfig) -> DirectSurface:
+    listener = Address().bind()
+    (folder := Path(tempfile.mkdtemp(prefix="cb-"), "output").resolve()).mkdir()
+    return _InScratchFolder(config, listener, folder)
+
+
+def read_folder(folder: Path, names: Collection[str]) -> dict[str, bytes]:
+    found = {name: _read_output(folder, name) for name in names}
+    return {name: content for name, content in found.items() if content is not None}
 
 
 def _read_output(folder: Path, name: str) -> bytes | None:
@@ -64,112 +189,16 @@ def _read_output(folder: Path, name: str) -> bytes | None:
         return b""
 
 
-class ToollessSurface:
-    """What the live surface and the replay of its log share: no tools, the wall clock, a real folder."""
-
-    tools = ()
-    briefing = "Reach the task's API with any HTTP client."
-    clock = ClockKind.WALL
-    exact = False
-
-    def __init__(self, site: Site, output_dir: Path) -> None:
-        self.site, self._output_dir = site, output_dir
-        self.fault: HarnessError | None = None
-
-    def objection(self, name: str, arguments: Json) -> str | None:
-        return "This episode has no tools."
-
-    async def spend(self, seconds: float) -> None:
-        """Real time passes by itself."""
-
-    async def call(self, name: str, arguments: Json) -> CommandResult:
-        raise HarnessError(f"An episode that is served over HTTP has no tool {name!r}.")
-
-    async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:
-        if self.fault:
-            raise self.fault
-        found = {name: _read_output(self._output_dir, name) for name in names}
-        return {name: content for name, content in found.items() if content is not None}
+def _characters(request: WireRequest) -> int:
+    """What a model would have had to write for this request."""
+    own = (name + value for name, value in request.headers if not name.lower().startswith(_FREE_HEADERS))
+    return len(request.target) + len(request.body) + sum(map(len, own))
 
 
-class DirectSurface(ToollessSurface):
-    """Serves the task on `listener`, which it closes in the end. Its clock starts when it is made.
+def _json(status: int, **body: str) -> WireResponse:
+    return WireResponse(status, (("Content-Type", "application/json"),), json.dumps(body).encode())
 
-    The instruction names `output_dir` and `base_url`, by default the bound address. The task's calendar
-    starts at the Unix time `epoch`, by default the real one.
-    """
 
-    def __init__(
-        self,
-        listener: socket.socket,
-        limits: Limits,
-        output_dir: Path,
-        base_url: str | None,
-        epoch: float | None = None,
-    ) -> None:
-        site = Site(
-            base_url=(base_url or url_of(listener)).rstrip("/"),
-            output_dir=str(output_dir.absolute()),
-            epoch=instant(time.time()) if epoch is None else epoch,
-        )
-        super().__init__(site, output_dir)
-        self._listener, self._limits = listener, limits
-        self._started = time.monotonic()
-        self._requests = 0
-        self._connections: set[asyncio.Task[None]] = set()
-        self._server: asyncio.Server | None = None
-
-    @property
-    def now(self) -> float:
-        return instant(time.monotonic() - self._started)
-
-    async def serve(self, service: Service, time_limit: float) -> None:
-        task = service.task
-        if task.surface != "shell":
-            raise UsageError(
-                f"{task.name} is played through its own tools, not over HTTP. Use `serve --mcp`."
-            )
-        if task.home_files():
-            raise UsageError(f"{task.name} needs files of its own in a sandbox. Use `serve --mcp`.")
-        self._service, self._time_limit = service, time_limit
-        self._server = await asyncio.start_server(self._accept, sock=self._listener)
-
-    async def close(self) -> None:
-        (self._server or self._listener).close()
-        for connection in self._connections:
-            connection.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = asyncio.create_task(self._handle_connection(reader, writer))
-        self._connections.add(connection)
-        connection.add_done_callback(self._connections.discard)
-        connection.add_done_callback(lambda _: writer.close())
-
-    async def _handle_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        http = HttpConnection(self._limits.request_bytes, self._service.task.pack_version.rules)
-        with suppress(OSError):  # which includes TimeoutError
-            while not http.finished:
-                if (request := http.next_request()) is None:
-                    writer.write(http.interim())
-                    http.feed(await asyncio.wait_for(reader.read(1 << 16), http.idle_seconds))
-                elif response := await self._answer(request):
-                    writer.write(http.respond(response))
-                    await writer.drain()
-                else:
-                    return
-
-    async def _answer(self, request: WireRequest) -> WireResponse | None:
-        if (now := self.now) > self._time_limit or not (self._server and self._server.is_serving()):
-            return None
-        self._requests += 1
-        if self._requests > self._limits.requests:
-            return past_the_limit(self._limits.requests)
-        try:
-            exchange = self._service.receive(request, now)
-            while (wait := exchange.due - self.now) > 0:
-                await asyncio.sleep(wait)
-            return exchange.response()
-        except Exception as fault:
-            self.fault = task_failed(fault)
-            return WireResponse(500)
+async def _on_server_loop(work: Coroutine[Any, Any, T]) -> T:
+    loop = background_loop("contractbench-direct")
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))

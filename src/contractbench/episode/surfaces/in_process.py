@@ -1,4 +1,4 @@
-"""The base of the MCP and browser surfaces. The agent runs no code there, so the harness keeps the clock."""
+"""The base of the surfaces with no sandbox. No code of the agent's runs there, so we keep the clock."""
 
 import asyncio
 import time
@@ -8,8 +8,11 @@ from contractbench.contracts.clock import ClockKind, Site, instant
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
+from contractbench.contracts.wire import WireRequest, WireResponse
 from contractbench.episode.surfaces.interface import SurfaceConfig
+from contractbench.errors import task_failed
 from contractbench.sandbox.interface import CommandResult
+from contractbench.sandbox.traffic import past_the_limit
 
 WAIT = Tool(
     "wait",
@@ -32,6 +35,7 @@ class InProcessSurface:
         self.limits = config.limits
         self._started = time.monotonic()
         self._virtual = 0.0
+        self._requests = 0
 
     @property
     def now(self) -> float:
@@ -56,6 +60,19 @@ class InProcessSurface:
             return f"Waited {seconds:g} s."
         return "The episode's time limit passed during the wait."
 
+    async def send(self, request: WireRequest) -> WireResponse | None:
+        """Hand the task a request, and wait for its answer. None if the episode's time ran out first."""
+        if self.now > self.time_limit:
+            return None
+        self._requests += 1
+        if self._requests > self.limits.requests:
+            return past_the_limit(self.limits.requests)
+        try:
+            flight = self.service.receive(request, self.now)
+            return flight.response() if await self.reach(flight.due) else None
+        except Exception as fault:
+            raise task_failed(fault) from fault
+
     async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:
         """The agent can write no files."""
         return {}
@@ -69,10 +86,10 @@ class InProcessSurface:
 
 
 def objection_to(tool: Tool, arguments: Json) -> str | None:
-    """Why the arguments don't fit one of a surface's own tools, all of whose parameters are required."""
-    for name, schema in tool.parameters["properties"].items():
+    """Why the required arguments don't fit one of a surface's own tools."""
+    for name in tool.parameters.get("required", ()):
         value = arguments.get(name)
-        if schema["type"] == "string":
+        if tool.parameters["properties"][name]["type"] == "string":
             if not isinstance(value, str):
                 return f'The arguments must hold "{name}", a string.'
         elif isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < float("inf"):

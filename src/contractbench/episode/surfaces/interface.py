@@ -6,20 +6,23 @@ from importlib import import_module
 from types import ModuleType
 from typing import Protocol
 
-from contractbench.contracts.clock import ClockKind, Site
+from contractbench.contracts.clock import ClockKind, Costs, Site
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
 from contractbench.errors import missing_extra, unknown
 from contractbench.sandbox.interface import CommandResult, Limits
 
-# By `Task.surface`. Each module has an `open_surface`, and is imported only when a task needs it.
-# All but the shell need the extra of the same name, and may have a `probe` that checks the machine.
+# By `EpisodeSpec.surface`. Each module has an `open_surface`, and is imported only when it is needed. It may
+# have a `probe` that checks the machine.
 _MODULES = {
     "shell": "contractbench.episode.surfaces.shell",
+    "http": "contractbench.episode.surfaces.http",
+    "direct": "contractbench.episode.surfaces.direct",
     "mcp": "contractbench.episode.surfaces.mcp",
     "browser": "contractbench.episode.surfaces.browser.surface",
 }
+_EXTRAS = ("mcp", "browser")
 NO_SANDBOX = "none"
 """The `sandbox` of a configuration under which no command is run."""
 
@@ -32,6 +35,7 @@ class SurfaceConfig:
     clock: ClockKind
     epoch: float
     limits: Limits
+    costs: Costs
 
 
 class Surface(Protocol):
@@ -90,6 +94,6 @@ def _module(kind: str) -> ModuleType:
     try:
         return import_module(_MODULES[kind])
     except ImportError as error:
-        if kind == "shell":
+        if kind not in _EXTRAS:
             raise
         raise missing_extra(kind, f"Playing {kind} tasks") from error

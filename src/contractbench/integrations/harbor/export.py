@@ -17,7 +17,7 @@ from contractbench.agents.builtin.reference import read_solution, solution_comma
 from contractbench.contracts.clock import Site
 from contractbench.contracts.seeds import epoch_for
 from contractbench.episode.instance import Instance
-from contractbench.episode.spec import EpisodeSpec, Options, configure_direct
+from contractbench.episode.spec import EpisodeSpec, Options, configure_served
 from contractbench.errors import UsageError
 from contractbench.integrations.harbor import handover
 from contractbench.integrations.harbor.handover import Ticket
@@ -66,7 +66,7 @@ def task_files(
         raise UsageError(f"{base_image!r} is not the name of an image, such as {BASE_IMAGE}.")
     if tasks[0].pack != "core":
         raise UsageError(f"Only the core pack can be exported, not {tasks[0].pack}.")
-    configuration = configure_direct(tasks, "harbor", options, sandbox="harbor")
+    configuration = configure_served(tasks, "harbor", options, sandbox="harbor")
     specs = (
         EpisodeSpec.in_run("core", task.name, configuration, "harbor/unknown", run_seed, 0) for task in tasks
     )

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from contractbench.episode.episode import open_spec
-from contractbench.episode.surfaces.direct import Address, DirectSurface
+from contractbench.episode.surfaces.address import Address
+from contractbench.episode.surfaces.direct import DirectSurface
 from contractbench.integrations.harbor.handover import (
     BASE_URL,
     OUTPUT_DIR,
@@ -27,12 +28,13 @@ async def serve(ticket: Ticket, listener: socket.socket, over: asyncio.Event) ->
     The clock starts at the first connection, since Harbor may spend minutes installing the agent.
     """
     loop, begun = asyncio.get_running_loop(), asyncio.Event()
-    limits = ticket.spec.limits  # This loads the task now, and not on the agent's time.
+    config = ticket.spec.surface_config  # This loads the task now, and not on the agent's time.
     loop.add_reader(listener, begun.set)
     waits = [asyncio.create_task(event.wait()) for event in (begun, over)]
     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
     loop.remove_reader(listener)
-    surface = DirectSurface(listener, limits, OUTPUT_DIR, BASE_URL, ticket.epoch)
+    surface = DirectSurface(config, listener, OUTPUT_DIR, BASE_URL)
+    surface.site = surface.site.model_copy(update={"epoch": ticket.epoch})  # The instruction is written.
     async with open_spec(ticket.spec, surface) as episode:
         await over.wait()
         error = str(surface.fault) if surface.fault else None

@@ -3,11 +3,15 @@
 import asyncio
 import json
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
+from contractbench.contracts.response import Json
 from contractbench.contracts.service import Service
 from contractbench.episode.instance import replay
-from contractbench.episode.surfaces.direct import ToollessSurface
+from contractbench.episode.surfaces.direct import read_folder
+from contractbench.episode.surfaces.in_process import InProcessSurface
+from contractbench.episode.surfaces.interface import SurfaceConfig
 from contractbench.errors import HarnessError
 from contractbench.integrations.harbor.handover import (
     EPISODE,
@@ -20,6 +24,7 @@ from contractbench.integrations.harbor.handover import (
 from contractbench.results.reader import StoredEpisode
 from contractbench.results.store import write_episode
 from contractbench.runs.recorder import Recorder
+from contractbench.sandbox.interface import CommandResult
 
 
 def verify(ticket: Ticket, server_log: Path, output_dir: Path, logs: Path) -> int:
@@ -44,25 +49,42 @@ async def _record(ticket: Ticket, server_log: Path, output_dir: Path) -> StoredE
     except (OSError, ValueError) as error:
         return await recorder.fail(HarnessError(f"The server's log did not arrive: {error}"))
     try:
-        await recorder.open(_Replay(log, output_dir))
+        await recorder.open(_Replay(ticket.spec.surface_config, log, output_dir))
     except Exception as error:
         return await recorder.fail(error)
     return await recorder.finish()
 
 
-class _Replay(ToollessSurface):
+class _Replay(InProcessSurface):
     """The surface on which the server's log happens again, all at once."""
 
-    def __init__(self, log: ServerLog, output_dir: Path) -> None:
-        super().__init__(log.site, output_dir)
-        self._log, self.now = log, log.elapsed
+    tools = ()
+    briefing = ""
+
+    def __init__(self, config: SurfaceConfig, log: ServerLog, output_dir: Path) -> None:
+        super().__init__(config, log.site.base_url)
+        self.site, self._log, self._output_dir = log.site, log, output_dir
+
+    @property
+    def now(self) -> float:
+        return self._log.elapsed
 
     async def serve(self, service: Service, time_limit: float) -> None:
         if self._log.error is None:
             replay(service, self._log.events)
         else:
             service.entries += self._log.events
-            self.fault = HarnessError(self._log.error)
+
+    def objection(self, name: str, arguments: Json) -> str | None:
+        return "This episode has no tools."
+
+    async def call(self, name: str, arguments: Json) -> CommandResult:
+        raise HarnessError(f"A replayed episode has no tool {name!r}.")
+
+    async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:
+        if self._log.error is not None:
+            raise HarnessError(self._log.error)
+        return read_folder(self._output_dir, names)
 
     async def close(self) -> None:
         """It holds nothing."""

@@ -1,5 +1,6 @@
 """`contractbench/core`: a sample is a task, and an epoch is a run."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +10,17 @@ from inspect_ai.dataset import Sample
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from contractbench.agents import AgentOptions
+from contractbench.agents.interface import default_max_turns
 from contractbench.episode.configuration import AgentConfig, Configuration, DialValue
-from contractbench.episode.spec import EpisodeSpec, Options, checked_seed, configure
+from contractbench.episode.spec import (
+    EpisodeSpec,
+    Options,
+    check_agent,
+    checked_seed,
+    configure,
+    playable,
+    requested,
+)
 from contractbench.errors import HarnessError, UsageError
 from contractbench.integrations.inspect import transcript
 from contractbench.integrations.inspect.sample import SampleEpisode
@@ -20,6 +29,8 @@ from contractbench.packs import TaskInfo, load_pack
 from contractbench.results.record import Record
 from contractbench.results.store import Store
 from contractbench.runs.resuming import earlier_records, pack_to_resume
+
+logger = logging.getLogger("contractbench")
 
 DEFAULT_PARENT = Path("results/inspect")
 
@@ -36,6 +47,7 @@ def core(
     timeout: float | None = None,
     name: str | None = None,
     pack_version: str | None = None,
+    surface: str = "shell",
 ) -> Task:
     """The core pack, with ContractBench's sandbox, clock and scores.
 
@@ -49,14 +61,20 @@ def core(
         timeout: An episode's limit, in seconds on its clock.
         name: The agent's name in the stored episodes. The default is the model's.
         pack_version: A version of the pack. The default is the newest, or the one that `outdir` holds.
+        surface: `shell`; `http` for our tools with no shell; or `direct` for a solver with tools of its own.
     """
     if isinstance(seed, bool):  # Inspect reads its parameters as YAML, where `on` and `yes` are true.
         raise UsageError(f"The seed must be an integer, not {seed}.")
     if not isinstance(dials, Mapping | None):
         raise UsageError(f"Give dials as a mapping, as in -T 'dials={{ttl_scale: 2}}', not {dials!r}.")
-    options = Options(dials=dials, sandbox=sandbox, clock=clock, timeout=timeout)
+    options = Options(dials=dials, surface=surface, sandbox=sandbox, clock=clock, timeout=timeout)
     pack = load_pack(pack_name := f"core@{pack_version}" if pack_version else "core")
     chosen = pack.select([tasks] if isinstance(tasks, str) else tasks)
+    kind = requested(chosen[0], AgentConfig(), options).surface
+    kept = [each for each in chosen if playable(each, kind)]
+    if kept and (left_out := [each.name for each in chosen if each not in kept]):
+        logger.warning("Left out, since they need a shell: %s.", ", ".join(left_out))
+        chosen = kept
     configuration = configure(chosen, AgentConfig(), options, trusted=False)
     run = _Run(pack_name, checked_seed(seed), configuration, outdir, name)
 
@@ -74,7 +92,7 @@ def core(
         solver=standard_agent(),
         scorer=verdict(),
         cleanup=_release,
-        turn_limit=AgentOptions().max_turns,
+        turn_limit=default_max_turns(kind),
         # An error stops no other sample, but marks the log, so that it is seen and can be retried.
         continue_on_fail=True,
         score_on_error=True,
@@ -107,8 +125,9 @@ class _Run:
 
     def _open_store(self, agent: str, outdir: object) -> Store:
         folder = Path(str(outdir)).absolute()
+        check_agent(conduct := transcript.agent_config(standard_agent.__name__), self.configuration.surface)
         settings = {
-            "conduct": transcript.agent_config(standard_agent.__name__),
+            "conduct": conduct,
             "pack_version": pack_to_resume(self.pack, earlier_records([folder], [agent])).manifest.version,
         }
         return Store(folder, agent, self.configuration.model_copy(update=settings), self.seed)
