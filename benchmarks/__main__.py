@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import commands, crowd, overhead, reporting, storing
+from benchmarks import commands, crowd, no_shell, overhead, reporting, storing
 from benchmarks.figure import Bench, Figure
 from benchmarks.machine import describe_machine
 from contractbench.contracts.clock import ClockKind
@@ -22,6 +22,7 @@ MEASURES = {
     measure.__name__: measure
     for measure in (
         overhead.floor,
+        no_shell.http,
         crowd.memory,
         crowd.idle,
         commands.oracle,
@@ -30,7 +31,8 @@ MEASURES = {
         storing.storing,
         commands.startup,
         reporting.report,
-        overhead.inspect,  # Last, since it leaves this process large.
+        no_shell.http_memory,  # The last two leave this process large.
+        overhead.inspect,
     )
 }
 
@@ -66,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        epilog="measures:\n" + "\n".join(f"  {name:<9}{each.__doc__}" for name, each in MEASURES.items()),
+        epilog="measures:\n" + "\n".join(f"  {name:<12}{each.__doc__}" for name, each in MEASURES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="MEASURE", help="by default, all of them")

@@ -1,16 +1,19 @@
-"""`Episode`, for code that isn't async. It drives the async one on a loop in another thread."""
+"""`Episode`, for code that isn't async. It drives the async one, as a rule on a loop in another thread."""
 
 import asyncio
+import threading
 from collections.abc import Coroutine, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, TypeVar, Unpack
+from contextlib import contextmanager, nullcontext
+from typing import Any, TypeVar, Unpack, cast
 
+from contractbench.contracts.clock import ClockKind
 from contractbench.contracts.routes import Tool
 from contractbench.diagnosis.log import Event
-from contractbench.episode.episode import AsyncEpisode, open_episode_async
+from contractbench.episode.episode import AsyncEpisode, open_spec
 from contractbench.episode.loops import background_loop
 from contractbench.episode.result import Result, StopReason
-from contractbench.episode.spec import Options
+from contractbench.episode.spec import EpisodeSpec, Options
+from contractbench.errors import HarnessError
 from contractbench.packs import TaskInfo
 
 T = TypeVar("T")
@@ -19,10 +22,11 @@ T = TypeVar("T")
 class Episode:
     """A task, a clock and tools. Make one with `open_episode`. Its members are `AsyncEpisode`'s."""
 
-    def __init__(self, episode: AsyncEpisode, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, episode: AsyncEpisode, loop: asyncio.AbstractEventLoop | None) -> None:
         self.task = episode.task
         self.seed = episode.seed
         self.site = episode.site
+        self.surface = episode.surface
         self.base_url = episode.base_url
         self.output_dir = episode.output_dir
         self.instruction = episode.instruction
@@ -31,6 +35,7 @@ class Episode:
         self.tools: Sequence[Tool] = episode.tools
         self._episode = episode
         self._loop = loop
+        self._turn = nullcontext() if loop else threading.Lock()  # A loop makes calls take turns by itself.
 
     @property
     def elapsed(self) -> float:
@@ -45,26 +50,33 @@ class Episode:
         return self._episode.events
 
     def bash(self, command: str) -> str:
-        return _wait(self._episode.bash(command), self._loop)
+        return self._run(self._episode.bash(command))
 
     def wait(self, seconds: float) -> str:
-        return _wait(self._episode.wait(seconds), self._loop)
+        return self._run(self._episode.wait(seconds))
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> str:
-        return _wait(self._episode.call(name, arguments), self._loop)
+        return self._run(self._episode.call(name, arguments))
 
     def refuse_cut_off(self, name: str, raw_arguments: str) -> str:
-        return _wait(self._episode.refuse_cut_off(name, raw_arguments), self._loop)
+        return self._run(self._episode.refuse_cut_off(name, raw_arguments))
 
     def finish(self, stop_reason: StopReason = StopReason.FINISHED) -> Result:
-        return _wait(self._episode.finish(stop_reason), self._loop)
+        return self._run(self._episode.finish(stop_reason))
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self._turn:
+            return _wait(work, self._loop)
 
 
 @contextmanager
 def open_episode(task: str | TaskInfo, **options: Unpack[Options]) -> Iterator[Episode]:
     """Start an episode of a task. Leaving the block ends its processes and removes its files."""
-    loop = background_loop("contractbench")
-    opening = open_episode_async(task, **options)
+    spec = EpisodeSpec.of(task, **options)
+    # Such an episode never waits for anything, and going through another thread would double its cost.
+    immediate = spec.surface == "http" and spec.configuration.clock is ClockKind.VIRTUAL
+    loop = None if immediate else background_loop("contractbench")
+    opening = open_spec(spec)
     episode = _wait(opening.__aenter__(), loop)
     try:
         yield Episode(episode, loop)
@@ -72,7 +84,14 @@ def open_episode(task: str | TaskInfo, **options: Unpack[Options]) -> Iterator[E
         _wait(opening.__aexit__(None, None, None), loop)
 
 
-def _wait(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop) -> T:
+def _wait(work: Coroutine[Any, Any, T], loop: asyncio.AbstractEventLoop | None) -> T:
+    """With no loop, run it in this thread."""
+    if loop is None:
+        try:
+            work.send(None)
+        except StopIteration as done:
+            return cast(T, done.value)
+        raise HarnessError("An episode that has no event loop tried to wait.")
     future = asyncio.run_coroutine_threadsafe(work, loop)
     try:
         return future.result()
