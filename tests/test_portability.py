@@ -73,9 +73,12 @@ def test_what_needs_no_shell_works():
         "run --agent oracle null --pack mcp --tasks mcp-expiring-handle --workers 2 --outdir out",
         "verify out",
         "serve --mcp --pack mcp --outdir served",
+        "run --agent oracle --surface http --outdir http",
+        "run --agent oracle --surface direct --outdir direct",
     )
     assert {command: output for command, (code, output) in ran.items() if code} == {}
     assert ("†" in ran["report old"][1], ran["verify out"][1].strip()) == (True, "Verified: 2.")
+    assert [sum(each.record.strict for each in load_results(name)) for name in ("http", "direct")] == [23, 23]
 
 
 def test_the_rest_says_to_use_wsl():

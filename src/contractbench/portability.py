@@ -12,9 +12,9 @@ WINDOWS = sys.platform == "win32"
 USE_WSL = "Run ContractBench in WSL: `wsl --install` sets it up."
 
 
-def refuse_on_windows(what: str) -> None:
+def refuse_on_windows(what: str, *advice: str) -> None:
     if WINDOWS:
-        raise UsageError(f"{what} does not work on Windows. {USE_WSL}")
+        raise UsageError(" ".join([f"{what} does not work on Windows.", USE_WSL, *advice]))
 
 
 def open_files_up_to(wanted: int) -> None:

@@ -15,6 +15,7 @@ from contractbench.contracts.seeds import episode_seed
 from contractbench.episode.surfaces.shell import ShellSurface
 from contractbench.errors import UsageError
 from contractbench.packs import find_task
+from tests.support import no_shell
 from tests.support.provider import StandIn
 from tests.support.provider_script import DONE, Call, Fault, Reply, bash, replies
 from tests.support.running import TASK, alive, cli, descendants, records, snapshot, start
@@ -343,3 +344,18 @@ def test_a_wrong_parameter_is_refused_at_once(parameters, words):
 
     with pytest.raises(UsageError, match=words):
         core(**parameters)
+
+
+def test_the_http_surface_gives_the_verdict_of_run_and_leaves_out_what_needs_code():
+    log, provider = evaluate(no_shell.model, f"{TASK},cumulative-hash-chain", {"surface": "http"})
+    run(no_shell.model, TASK, "--surface", "http", "--outdir", "ours")
+
+    assert (log.status, only_record()["strict"]) == ("success", True)
+    assert verdicts("out") == verdicts("ours")
+    assert provider.conversations[0].tools == ["http_request", "wait", "write_file"]
+
+
+def test_a_model_alone_is_refused_on_the_direct_surface():
+    log, provider = evaluate(no_shell.model, parameters={"surface": "direct"})
+    assert "no tools of its own" in log.samples[0].error.message
+    assert (provider.conversations, records("out")) == ([], {})

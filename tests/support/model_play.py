@@ -69,7 +69,7 @@ def play(
     """Play one episode. With `fails`, the agent must raise that, and it is kept as `error`."""
 
     async def run(agent, played):
-        async with open_episode_async(task, seed=7, sandbox="local", **episode or {}) as opened:
+        async with open_episode_async(task, seed=7, **{"sandbox": "local"} | (episode or {})) as opened:
             try:
                 played.result = await opened.finish(await agent.play(opened, played.trace))
             except fails as error:

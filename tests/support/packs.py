@@ -1,5 +1,7 @@
 """A small sound task, written into a folder pack, for tests to use as it is or to break."""
 
+from contractbench.packs import load_pack
+
 MANIFEST = """\
 name = "trial"
 version = "0.1.0"
@@ -7,6 +9,7 @@ track = "community"
 licence = "MIT"
 sources = ["RFC 6750"]
 """
+NO_CODE = '[groups]\nno_code = ["ticket"]\n'
 
 TASK = '''\
 from contractbench.contracts import *
@@ -66,3 +69,10 @@ def write_task(pack, name="ticket", *edits):
     for file, text in files.items():
         (pack / name / file).write_text(text)
     return pack
+
+
+def no_code_task(pack, *edits):
+    """The task, in the group @no_code."""
+    write_task(pack, "ticket", *edits)
+    (pack / "pack.toml").write_text(MANIFEST + NO_CODE)
+    return load_pack(pack).task("ticket")

@@ -21,6 +21,7 @@ _ADVICE = {
     Backend.DOCKER: docker.ADVICE,
     Backend.LOCAL: "Install bash and a complete Python 3.",
 }
+_NO_SHELL = "With --surface http, most tasks need no sandbox."
 _TRIAL = [(frames.RUN, 0, b"cat </dev/null"), (frames.RESUME, 1, b""), (frames.HOLD, 0, b"")]
 
 
@@ -36,7 +37,7 @@ class Probe:
 
 def choose_backend(requested: str, *, trusted: bool, containers: bool = True) -> Backend:
     """The back end for "auto" or a name. "auto" falls back to no isolation only for `trusted` commands."""
-    refuse_on_windows("A task that needs a shell")
+    refuse_on_windows("A task that needs a shell", _NO_SHELL)
     if requested != "auto":
         if requested not in list(Backend):
             raise unknown("sandbox", requested, ["auto", *map(str, Backend)])
@@ -54,7 +55,7 @@ def choose_backend(requested: str, *, trusted: bool, containers: bool = True) ->
         f"\n  {probe.name}: {probe.detail}. {probe.advice}" for probe in map(_probe, candidates)
     )
     raise UsageError(
-        f"A model's commands need a sandbox, and none works here.{findings}\n"
+        f"A model's commands need a sandbox, and none works here.{findings}\n{_NO_SHELL}\n"
         "To let the model run commands as you, with no isolation, pass --sandbox local."
     )
 
@@ -70,7 +71,7 @@ def choose_clock(requested: ClockKind, backend: Backend) -> ClockKind:
 def probe_machine() -> list[Probe]:
     """What works on this machine. Builds no container image."""
     if WINDOWS:
-        return [Probe("a shell", False, "no sandbox works on Windows", USE_WSL)]
+        return [Probe("a shell", False, "no sandbox works on Windows", f"{USE_WSL} {_NO_SHELL}")]
     reason = why_no_virtual_clock(Backend.BWRAP)
     advice = "Install a C compiler or use --sandbox docker; until then, waits take real time."
     probes = [_probe(Backend.BWRAP), _probe_engine(), _probe(Backend.LOCAL)]

@@ -9,6 +9,7 @@ from rich.text import Text
 from contractbench.agents.llm.reply import PARSER_ADVICE
 from contractbench.cli.console import notice, safe, stdout, table
 from contractbench.cli.display.wording import one_line
+from contractbench.episode.configuration import SurfaceKind
 from contractbench.packs import TaskInfo, load_pack
 from contractbench.results.record import Record
 from contractbench.results.run_state import Spending
@@ -74,9 +75,12 @@ def print_outcome(progress: Progress, *, brief: bool = False) -> None:
     plan = tallies[0].plan
     configuration = plan.configuration
     sandboxes = " and ".join(sorted({tally.plan.configuration.sandbox for tally in tallies}))
+    where = f"{sandboxes.replace('none', 'no')} sandbox"
+    if configuration.surface is not SurfaceKind.SHELL:
+        where = f"{configuration.surface} surface"
     lines = [
         f"Pack {configuration.pack} {configuration.pack_version}, seed {plan.run_seed}, "
-        f"{configuration.clock} clock, {sandboxes.replace('none', 'no')} sandbox."
+        f"{configuration.clock} clock, {where}."
     ]
     if kept := sum(tally.kept for tally in tallies):
         lines.append(f"Episodes kept from an earlier run: {kept}.")
