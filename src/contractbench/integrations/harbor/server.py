@@ -34,7 +34,8 @@ async def serve(ticket: Ticket, listener: socket.socket, over: asyncio.Event) ->
     await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
     loop.remove_reader(listener)
     surface = DirectSurface(config, listener, OUTPUT_DIR, BASE_URL)
-    surface.site = surface.site.model_copy(update={"epoch": ticket.epoch})  # The instruction is written.
+    if ticket.epoch is not None:
+        surface.site = surface.site.model_copy(update={"epoch": ticket.epoch})
     async with open_spec(ticket.spec, surface) as episode:
         await over.wait()
         error = str(surface.fault) if surface.fault else None
