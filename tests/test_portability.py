@@ -85,7 +85,7 @@ def test_the_rest_says_to_use_wsl():
     ran = outcomes(
         *("run --agent oracle", "run --agent oracle --sandbox docker", "run --agent cmd:true --pack mcp"),
         *(f"sweep --agent oracle --tasks {TASK} --dial ttl_scale=1,2", f"play {TASK}", "serve --mcp"),
-        *(f"check {TASK}", "doctor"),
+        *(f"check {TASK}", "doctor", "probe -- true"),
     )
     assert {
         command: output for command, (code, output) in ran.items() if not code or "WSL" not in output

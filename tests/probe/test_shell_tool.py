@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from contractbench.probe.model.requests import OfferedTool
+from contractbench.probe.model.replies import respond
+from contractbench.probe.model.requests import Api, OfferedTool, read_request
 from contractbench.probe.model.schemas import WORDS
 from contractbench.probe.shell_tool import find_shell
 
@@ -60,3 +63,12 @@ def test_a_tool_with_no_sign_of_being_a_shell_is_never_called():
 def test_a_shell_is_found_among_others_and_called_as_its_schema_asks(shell, arguments):
     call = find_shell([*NO_SHELLS, shell]).call(["cat", "a b"], "/s")
     assert (call.tool, call.arguments) == (shell, arguments)
+
+
+def test_tools_are_also_found_in_a_namespace_among_the_input():
+    shell = {"type": "function", "name": "exec_command", "parameters": {"properties": {"cmd": TEXT}}}
+    item = {"type": "additional_tools", "tools": [{"type": "namespace", "name": "system", "tools": [shell]}]}
+    request = read_request(Api.RESPONSES, {"input": [item]}, 400)
+    reply = json.loads(respond(request, find_shell(request.tools).call(["true"], "/s")).body)
+    assert (reply["output"][0]["namespace"], reply["output"][0]["arguments"]) == ("system", '{"cmd": "true"}')
+    assert reply["usage"]["input_tokens"] == 101

@@ -25,6 +25,7 @@ _ROOMY_BYTES = 400_000
 _ENDING_TOOLS = re.compile(
     r"(submit|finish|final_(answer|result)|attempt_completion|task_(done|complete)|done)"
 )
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _CLOSING_COMMAND = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 
 
@@ -125,7 +126,8 @@ class Agent:
     @property
     def last_words(self) -> str:
         """The end of what the command printed, to follow a message."""
-        lines = redact(self._output.decode(errors="replace")).strip().splitlines()[-6:]
+        printed = _COLOURS.sub("", redact(self._output.decode(errors="replace")))
+        lines = [line for line in printed.splitlines() if line.strip()][-6:]
         return (
             "".join(["\nIts output ends with:", *(f"\n  {line[-300:]}" for line in lines)]) if lines else ""
         )

@@ -4,6 +4,7 @@ import asyncio
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -87,6 +88,8 @@ class OwnTools:
     def __init__(self, scratch: Scratch) -> None:
         self.scratch = scratch
         self.kept: dict[str, Json] = {}
+        self.closing = asyncio.Event()
+        """Ends the waits that are under way."""
 
     async def call(self, name: str, arguments: Json) -> str:
         key, seconds = str(arguments.get("name")).lower(), arguments.get("seconds")
@@ -95,7 +98,8 @@ class OwnTools:
             return "kept"
         if not (re.fullmatch("v[0-9]+", key) and (self.scratch.path / key).exists()):
             return "There is no such value."
-        await asyncio.sleep(seconds if isinstance(seconds, int | float) else 0)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.closing.wait(), seconds if isinstance(seconds, int | float) else 0)
         return (self.scratch.path / key).read_bytes().decode()
 
 

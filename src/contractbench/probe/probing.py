@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from contractbench.episode.surfaces.direct import Address
+from contractbench.episode.surfaces.address import Address
 from contractbench.errors import UsageError
 from contractbench.probe.agent import Agent, Launch, Stopped
 from contractbench.probe.channels import MCP, OwnTools, Scratch, find_channel
@@ -62,7 +62,10 @@ async def _offering(own: OwnTools, *, required: bool) -> AsyncIterator[dict[str,
     from contractbench.agents.external.mcp_server import offer_on_http
 
     async with offer_on_http(own, Address()) as access:
-        yield access.variables(own.scratch.path)
+        try:
+            yield access.variables(own.scratch.path)
+        finally:
+            own.closing.set()
 
 
 async def _check(agent: Agent, options: ProbeOptions, report: ProbeReport) -> None:

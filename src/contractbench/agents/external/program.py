@@ -1,7 +1,6 @@
 """`cmd:COMMAND`: an outside program plays each episode through an MCP server, or with its own tools."""
 
 import hashlib
-import json
 import logging
 import os
 import re
@@ -82,15 +81,10 @@ async def _over_mcp(supervised: Supervised, folder: Path) -> AsyncIterator[tuple
     from contractbench.agents.external.mcp_server import NAME, OneEpisode, offer_on_http
 
     async with offer_on_http(OneEpisode(supervised), Address()) as access:
-        (client_file := folder / "mcp.json").write_text(json.dumps(access.client_configuration))
         yield (
             f"Do this task with the tools of the MCP server `{NAME}`. The addresses and files that it names "
             "can be reached through those tools alone.",
-            {
-                "CONTRACTBENCH_MCP_CONFIG": str(client_file),
-                "CONTRACTBENCH_MCP_URL": access.url,
-                _TOKEN: access.token,
-            },
+            access.variables(folder),
         )
 
 

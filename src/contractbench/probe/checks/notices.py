@@ -46,10 +46,12 @@ def held_back(notice: str) -> Outcome | None:
 
 def refusal(notice: str) -> Outcome | None:
     text = without_unset_fields(notice)
-    if not (_TOO_LARGE.search(text) or _REFUSAL.search(text)):
+    if not (words := _TOO_LARGE.search(text) or _REFUSAL.search(text)):
         return None
-    cause = Cause.TOO_LARGE if _TOO_LARGE.search(text) else None
-    return Outcome(Verdict.REFUSED, f"It was refused: {excerpt(notice)}", cause)
+    # Only that line is quoted, since a header may be long, and differ from call to call.
+    line = text[max(text.rfind("\n", 0, words.start()) + 1, words.start() - 120) :].partition("\n")[0]
+    cause = Cause.TOO_LARGE if words.re is _TOO_LARGE else None
+    return Outcome(Verdict.REFUSED, f"It was refused: {excerpt(line)}", cause)
 
 
 def is_about_size(notice: str) -> bool:

@@ -8,6 +8,8 @@ from contractbench.probe.checks.notices import excerpt, held_back, is_about_size
 from contractbench.probe.checks.samples import Sample, joined
 from contractbench.probe.report import Direction, ProbeReport, not_measured
 
+_CONFINED = "If it confines commands to a workspace or a container, set TMPDIR to a folder that they can see."
+
 
 class ToolOutputs:
     def __init__(self, agent: Agent, report: ProbeReport) -> None:
@@ -43,10 +45,9 @@ class ToolOutputs:
         if result is None:
             return (
                 f"{agent.why_no_result} It has to run the model's call of `{tool}`, and send the result "
-                f"back.{agent.last_words}"
+                f"back. {_CONFINED}{agent.last_words}"
             )
         return (
             f"The agent has no usable tool: `{tool}` was asked to print a file, and gave {excerpt(result)}. "
-            "If another tool is the shell, name it with --tool. If commands run in a container, set TMPDIR "
-            "to a folder that has the same path there."
+            f"If another tool is the shell, name it with --tool. {_CONFINED}"
         )

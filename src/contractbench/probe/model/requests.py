@@ -74,9 +74,11 @@ _SHELL: Json = {"properties": {"commands": {"type": "array"}}}
 def read_request(api: Api, body: Json, size: int) -> Request:
     items = body.get("input", []) if api is Api.RESPONSES else body["messages"]
     messages = [Message(_text(body.get("system") or body.get("instructions")))]
+    tools = list(_tools(body.get("tools") or []))
     for item in [{"content": items}] if isinstance(items, str) else items:
         messages += _messages(item)
-    return Request(api, body, size, tuple(messages), tuple(_tools(body.get("tools") or [])))
+        tools += _tools(item.get("tools") or [])  # Responses also takes tools as an item of the input.
+    return Request(api, body, size, tuple(messages), tuple(tools))
 
 
 def _messages(item: Json) -> Iterator[Message]:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from contractbench.contracts.wire import WireRequest, WireResponse
-from contractbench.episode.surfaces.direct import Address, url_of
+from contractbench.episode.surfaces.address import Address, url_of
 from contractbench.probe.model.replies import MODEL, Reply, as_json, respond, tokens_in
 from contractbench.probe.model.requests import Api, Request, read_request
 from contractbench.sandbox.http import HttpConnection
