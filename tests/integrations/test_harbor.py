@@ -15,7 +15,7 @@ import pytest
 
 from contractbench.agents.builtin.reference import read_solution, solution_command
 from contractbench.contracts.seeds import episode_seed, epoch_for
-from contractbench.episode.surfaces import direct
+from contractbench.episode.surfaces import in_process
 from contractbench.integrations.harbor import server
 from contractbench.integrations.harbor.folder import LEDGER
 from contractbench.integrations.harbor.handover import ServerLog, Ticket
@@ -163,7 +163,9 @@ def test_a_url_that_was_signed_at_the_export_is_good():
 
 def test_the_wait_for_the_first_request_is_not_on_the_clock(monkeypatch):
     hours = []
-    monkeypatch.setattr(direct, "time", SimpleNamespace(time=time.time, monotonic=lambda: 3600 * len(hours)))
+    monkeypatch.setattr(
+        in_process, "time", SimpleNamespace(time=time.time, monotonic=lambda: 3600 * len(hours))
+    )
 
     assert play(FORM, first=lambda: hours.append(1)).elapsed == 0
 

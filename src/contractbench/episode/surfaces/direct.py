@@ -63,7 +63,8 @@ class DirectSurface(InProcessSurface):
             return reach
         return (
             f"{reach} Sleeping does not move the API's clock. To wait, use a wait tool if you have one, or "
-            f"else GET {self.site.base_url}{WAIT_PATH}?seconds=N, which answers at once."
+            f"else GET {self.site.base_url}{WAIT_PATH}?seconds=N, which answers at once and is no request "
+            f"to the API. {self.calendar}"
         )
 
     async def serve(self, service: Service, time_limit: float) -> None:

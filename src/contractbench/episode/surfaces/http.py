@@ -43,8 +43,9 @@ class HttpSurface(InProcessSurface):
         return (
             "You have tools to send an HTTP request to the task's API, to wait, and to write a file. There "
             "is no shell and no way to run code, so you write out each value yourself. A request is sent as "
-            "you write it: no cookie is kept, and no redirect is followed. To save a response, give its "
-            f"request `save_as`. You are shown the first {self.limits.output_chars:,} characters of a result."
+            "you write it: no cookie is kept, and no redirect is followed. If you must save a response's "
+            "body, give its request `save_as`. You are shown the first "
+            f"{self.limits.output_chars:,} characters of a result. {self.calendar}"
         )
 
     def objection(self, name: str, arguments: Json) -> str | None:

@@ -17,7 +17,11 @@ HTTP_REQUEST = Tool(
         "type": "object",
         "properties": {
             "method": {"type": "string", "description": "GET by default."},
-            "url": {"type": "string", "description": "The whole URL, or its path and query."},
+            "url": {
+                "type": "string",
+                "description": "The whole URL, or its path and query. White space and non-ASCII characters "
+                "are percent-encoded for you, and nothing else is changed.",
+            },
             "headers": {
                 "type": "object",
                 "additionalProperties": {"type": "string"},
@@ -26,7 +30,8 @@ HTTP_REQUEST = Tool(
             "body": {"type": "string", "description": "The body as text, already encoded as JSON or a form."},
             "save_as": {
                 "type": "string",
-                "description": "A file in the output folder, to save the response's body in byte for byte.",
+                "description": "A file in the output folder. The response's body replaces what it held, byte "
+                "for byte and whatever the status, and is also shown.",
             },
         },
         "required": ["url"],

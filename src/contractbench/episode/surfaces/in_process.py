@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Collection
+from email.utils import formatdate
 
 from contractbench.contracts.clock import ClockKind, Site, instant
 from contractbench.contracts.response import Json
@@ -40,6 +41,11 @@ class InProcessSurface:
     @property
     def now(self) -> float:
         return self._virtual if self.exact else instant(time.monotonic() - self._started)
+
+    @property
+    def calendar(self) -> str:
+        """For a briefing, since the agent can't run `date`, and deadlines are often Unix times."""
+        return f"You start at {formatdate(self.site.epoch, usegmt=True)}, Unix time {int(self.site.epoch)}."
 
     async def serve(self, service: Service, time_limit: float) -> None:
         self.service, self.time_limit = service, time_limit
