@@ -6,23 +6,23 @@ Its responses depend only on those inputs, so a stored log can be replayed.
 import heapq
 import itertools
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field, replace
-from email.utils import formatdate
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from contractbench.contracts.clock import instant
 from contractbench.contracts.damaged_urls import damaged_url
+from contractbench.contracts.handling import Called, Flight, Handling
 from contractbench.contracts.refusals import Refusal, Refuse, not_found, refusal
 from contractbench.contracts.request import Request
-from contractbench.contracts.response import Json, Response, parse_json
+from contractbench.contracts.response import Json, Response
 from contractbench.contracts.routes import find_route
 from contractbench.contracts.sent import Fields, Tampering
 from contractbench.contracts.task import Task, afresh
-from contractbench.contracts.wire import WireRequest, WireResponse
-from contractbench.contracts.world import Ledger, Place, Term
+from contractbench.contracts.wire import WireRequest
+from contractbench.contracts.world import Place, Term
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.log import CallEvent, Event, RequestEvent, Verdict, Violation, WireFault
+from contractbench.diagnosis.log import Event, WireFault
 
 LOG_BYTES = 64 << 20
 """How much traffic an episode may log. Later requests are refused and not logged, to bound memory."""
@@ -33,84 +33,6 @@ _FAULTS = {
     WireFault.MALFORMED: (400, Cause.MALFORMED, "The request is not valid HTTP."),
     WireFault.TOO_LARGE: (413, Cause.TOO_LARGE, "The request is larger than the limit."),
 }
-
-
-@dataclass(slots=True)
-class Handling:
-    """The state of one request or tool call while its handler runs, and the outcome."""
-
-    at: float
-    route: str | None = None
-    ledger: Ledger = field(default_factory=Ledger)
-    response: Response | None = None
-    """None while a slow handler is still waiting."""
-    served: bool = False
-    violation: Violation | None = None
-
-    def judgement(self) -> dict[str, Any]:
-        accepted = self.served and self.response is not None and not self.response.notice
-        verdict = Verdict.VIOLATION if self.violation else Verdict.ACCEPTED if accepted else Verdict.NOTICE
-        fields = {"at": self.at, "route": self.route, "served": self.served, "violation": self.violation}
-        return fields | {"verdict": verdict}
-
-
-@dataclass(slots=True)
-class Flight:
-    """An HTTP request in flight, from its arrival to its response."""
-
-    service: "Service"
-    wire: WireRequest
-    request: Request
-    handling: Handling
-    due: float
-
-    def response(self) -> WireResponse:
-        self.service.advance(self.due)
-        return self._answer()
-
-    def _answer(self) -> WireResponse:
-        response = self.handling.response
-        if response is None:
-            return WireResponse(0)
-        headers = {"Date": formatdate(self.service.task.unix(self.due), usegmt=True), **response.headers}
-        if response.status == 401 and self.request.asked_for_bearer:
-            headers.setdefault("WWW-Authenticate", "Bearer")
-        return WireResponse(response.status, tuple(headers.items()), response.body)
-
-    def event(self) -> RequestEvent:
-        wire, answer = self.wire, self._answer()
-        return RequestEvent(
-            **self.handling.judgement(),
-            done=self.due,
-            method=wire.method,
-            target=wire.target,
-            headers=wire.headers,
-            body=wire.body,
-            fault=wire.fault,
-            status=answer.status,
-            response_headers=answer.headers,
-            response_body=answer.body,
-        )
-
-
-@dataclass(frozen=True, slots=True)
-class Called:
-    """A call of one of the task's tools. Advance the service to `due` before reading its response."""
-
-    tool: str
-    arguments: Json
-    handling: Handling
-    due: float
-
-    def event(self) -> CallEvent:
-        response = self.handling.response
-        return CallEvent(
-            **self.handling.judgement(),
-            done=self.due,
-            tool=self.tool,
-            arguments=self.arguments,
-            result=parse_json(response.body) if response else None,
-        )
 
 
 class Service:
@@ -130,7 +52,9 @@ class Service:
     def receive(self, request: WireRequest, now: float, tampering: Tampering | None = None) -> Flight:
         self.advance(now)
         handling = Handling(now)
-        flight = Flight(self, request, Request(self.task, request, tampering), handling, now)
+        flight = Flight(
+            self.task, self.advance, request, Request(self.task, request, tampering), handling, now
+        )
         if self._logged_bytes > LOG_BYTES:
             detail = f"This episode has used up its {LOG_BYTES >> 20} MiB of traffic."
             handling.response = _over_limit(detail)

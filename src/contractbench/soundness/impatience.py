@@ -13,11 +13,12 @@ from typing import TypeVar
 
 from contractbench.agents.builtin.reference import read_solution, solve
 from contractbench.contracts.clock import Costs, instant
+from contractbench.contracts.handling import Called, Flight
 from contractbench.contracts.request import Request
 from contractbench.contracts.response import Json, Response
 from contractbench.contracts.routes import find_route
 from contractbench.contracts.sent import Tampering
-from contractbench.contracts.service import Called, Flight, Service
+from contractbench.contracts.service import Service
 from contractbench.contracts.wire import WireRequest
 from contractbench.diagnosis.log import CallEvent, RequestEvent, TurnEvent, Verdict
 from contractbench.diagnosis.timing import TimeBreakdown
@@ -130,7 +131,8 @@ class _Impatient(Service):
         flight = self._insist(lambda: self._service.receive(request, self._now), 0)
         answer = flight.response()
         response = Response(answer.status, answer.body, dict(answer.headers))
-        return replace(flight, service=self, handling=replace(flight.handling, response=response), due=now)
+        handling = replace(flight.handling, response=response)
+        return replace(flight, advance=self.advance, handling=handling, due=now)
 
     def call(self, name: str, arguments: Json, now: float, tampering: Tampering | None = None) -> Called:
         self._follow(now, name)

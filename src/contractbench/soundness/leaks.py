@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from contractbench.contracts.deliverables import File
-from contractbench.contracts.service import Handling
+from contractbench.contracts.handling import Handling
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.rerun import Move, Trajectory
 from contractbench.soundness.seeding import secrets_of

@@ -6,11 +6,11 @@ from typing import Any
 
 from contractbench.contracts.clock import instant
 from contractbench.contracts.dials import YEAR
+from contractbench.contracts.handling import Handling
 from contractbench.contracts.rules.anchors import Anchor
 from contractbench.contracts.rules.embargoes import Embargo
 from contractbench.contracts.rules.signed_urls import SignedUrls
 from contractbench.contracts.rules.steps import Steps
-from contractbench.contracts.service import Handling
 from contractbench.contracts.world import Demand, Place, Rule, SentValue
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.soundness.findings import Aspect, Soundness

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from contractbench.contracts.clock import Site
+from contractbench.contracts.handling import Handling
 from contractbench.contracts.response import Json
 from contractbench.contracts.sent import Tampering
-from contractbench.contracts.service import Handling
 from contractbench.contracts.wire import WireRequest
 from contractbench.diagnosis.log import CallEvent, RequestEvent
 from contractbench.episode.instance import Instance, wire_request
