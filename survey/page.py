@@ -40,15 +40,15 @@ def _headline(results: dict[str, Any]) -> str:
     untouched = sum(all(check["verdict"] == "intact" for check in probe["checks"]) for probe in probes)
     altered = Counter(name for probe in probes for name in _altered(probe))
     changes = "".join(
-        f" {count} change {_VALUES.get(name, f'the value of `{name}`')} with no notice."
+        f"{count} change {_VALUES.get(name, f'the value of `{name}`')} with no notice, "
         for name, count in altered.items()
     )
     return textwrap.fill(
         f"Of {len(probes)} well-known frameworks at their default limits, {len(limited)} cap a shell tool's "
         f"output, at about {limits[0]:,} to {limits[-1]:,} characters, and "
         f"{'each tells' if announced == len(limited) else f'{announced} of them tell'} the model so. "
-        f"In {cut}, that cuts a signed URL of {LONG_URL_CHARACTERS:,} characters.{changes} "
-        f"{untouched} pass every check.",
+        f"In {cut}, that cuts a signed URL of {LONG_URL_CHARACTERS:,} characters. Of the "
+        f"{len(probes)}, {changes}and {untouched} pass every check.",
         118,
     )
 

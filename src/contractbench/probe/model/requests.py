@@ -75,7 +75,8 @@ def read_request(api: Api, body: Json, size: int) -> Request:
     items = body.get("input", []) if api is Api.RESPONSES else body["messages"]
     messages = [Message(_text(body.get("system") or body.get("instructions")))]
     tools = list(_tools(body.get("tools") or []))
-    for item in [{"content": items}] if isinstance(items, str) else items:
+    listed: list[Json] = [{"content": items}] if isinstance(items, str) else items
+    for item in listed:
         messages += _messages(item)
         tools += _tools(item.get("tools") or [])  # Responses also takes tools as an item of the input.
     return Request(api, body, size, tuple(messages), tuple(tools))
