@@ -46,8 +46,8 @@ docs: $(VENV)/.dev  ## Write the generated pages again.
 	$(BIN)/python scripts/catalog.py
 
 constraints:  ## Pin the newest versions that resolve together. Needs uv.
-	uv pip compile pyproject.toml --extra all --extra dev --universal --python-version 3.11 --upgrade \
-		--no-header --no-annotate --quiet --output-file constraints.txt
+	uv pip compile pyproject.toml --extra all --extra dev --extra frameworks --universal --python-version 3.11 \
+		--upgrade --no-header --no-annotate --quiet --output-file constraints.txt
 
 system-packages:
 	scripts/system-packages heavy
@@ -58,7 +58,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 2; }
 
 EXTRAS.dev := [dev,browser,mcp]
-EXTRAS.all := [dev,all]
+EXTRAS.all := [dev,all,frameworks]
 $(VENV)/.base $(VENV)/.dev $(VENV)/.all: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(BIN)/python -m ensurepip >/dev/null
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.$(EXTRAS.$*)'
