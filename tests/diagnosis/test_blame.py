@@ -7,25 +7,43 @@ from contextlib import contextmanager
 import pytest
 
 from contractbench import open_episode
+from contractbench.diagnosis import attribute_all, carriage
 from contractbench.diagnosis.labels import Blame, Cause, Label
+from contractbench.diagnosis.transcript import Transcript
 from contractbench.episode.configuration import ToolFaults
 from contractbench.sandbox.interface import Limits
+from tests.support.faulty_agent import assistant, mistyped, result
 
 LINK = """grep -o 'href="[^"]*' | cut -c7- | sed 's/&amp;/\\&/g'"""
 
 
 class Download:
     def __init__(self, episode):
-        self.episode, self.bash = episode, episode.bash
+        self.episode, self.history = episode, [{"role": "user", "content": episode.instruction}]
         self.base = re.search(r"http://[\w.]+:\d+", episode.instruction)[0]
         self.page = f"curl -s {self.base}/task"
+
+    def bash(self, command):
+        call = assistant(len(self.history), "bash", {"command": command})
+        self.episode.report(model_input=self.history, messages=call)
+        shown = self.episode.bash(command)
+        self.history += [call, result(len(self.history), shown)]
+        return shown
 
     def read_link(self):
         """All that the page shows of the URL on the line where it starts."""
         return html.unescape(re.search(r'href="([^"\n]*)', self.bash(self.page))[1])
 
     def violation(self):
-        return self.episode.finish().violations[0]
+        """As it is for our own model loop. An outside agent gets the same blame, but only by reporting."""
+        events, instruction = self.episode.events, self.episode.instruction
+        broken = [event.violation for event in events if getattr(event, "violation", None)]
+        ours, unreported = (
+            attribute_all(broken, events, instruction, each)[0] for each in (None, Transcript())
+        )
+        assert self.episode.finish().violations[0].blame is ours.blame
+        assert unreported.blame is (Blame.UNKNOWN if ours.blame is Blame.MODEL else ours.blame)
+        return ours
 
 
 @contextmanager
@@ -33,10 +51,6 @@ def download(dials=None, **options):
     dials = {"hardening": False} | (dials or {})
     with open_episode("presigned-url-download", seed=1, dials=dials, **options) as episode:
         yield Download(episode)
-
-
-def mistyped(url, at=200):
-    return url[:at] + ("A" if url[at] != "A" else "B") + url[at + 1 :]
 
 
 def test_a_slip_in_copying_is_the_models():
@@ -192,7 +206,7 @@ def test_lateness_says_where_the_time_went():
 
 
 @pytest.mark.parametrize(
-    ("commands", "carriage"),
+    ("commands", "carried"),
     [
         (lambda task: f"curl -s '{task.read_link()}'", {"signed_url": "typed"}),
         (lambda task: f"curl -s '{mistyped(task.read_link())}'", {"signed_url": "typed"}),
@@ -201,7 +215,11 @@ def test_lateness_says_where_the_time_went():
         (lambda task: f"echo '{task.read_link()}'", {}),
     ],
 )
-def test_carriage_tells_typed_from_piped(commands, carriage):
+def test_carriage_tells_typed_from_piped(commands, carried):
     with download() as task:
         task.bash(commands(task))
-        assert task.episode.finish().carriage == carriage
+        ended = task.episode.finish()
+    log = ended.lifetimes, ended.events, task.episode.instruction
+    assert ended.carriage == carriage(*log) == carried
+    unreported = {subject: way.replace("typed", "unknown") for subject, way in carried.items()}
+    assert carriage(*log, Transcript()) == unreported

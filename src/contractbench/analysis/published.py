@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.diagnosis.labels import Label
 from contractbench.diagnosis.log import Text
+from contractbench.diagnosis.transcript import Message
 from contractbench.results.reader import UnreadableEpisode
-from contractbench.results.trace import Message
 
 PACK = "published"
 SOURCE = "Wang et al., arXiv:2605.17281"

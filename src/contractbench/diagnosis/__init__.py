@@ -6,8 +6,8 @@ from contractbench.diagnosis.damage import Finding, diagnose
 from contractbench.diagnosis.slices import diagnose_slice
 from contractbench.diagnosis.typed_or_piped import carriage
 
-VERSION = 2
-"""Raise it when a cause, its evidence or `carriage` can come out differently for the same log."""
+VERSION = 3
+"""Raise it when a cause, its evidence, its blame or `carriage` can come out differently for an episode."""
 
 __all__ = [
     "Difference", "Finding", "Tag", "attribute_all", "carriage", "cut_call", "diagnose", "diagnose_slice",

@@ -1,34 +1,47 @@
 """Add to each violation what only the whole log can tell: who did the damage, or where the time went."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 from urllib.parse import unquote_plus
 
+from contractbench.diagnosis.accounts import Accounts, has_own_tools
 from contractbench.diagnosis.blame import Attribution, Turn, trace
+from contractbench.diagnosis.inside_agent import DamagedCopy
 from contractbench.diagnosis.labels import Blame, Cause, Label
-from contractbench.diagnosis.log import Event, TurnEvent, Violation
+from contractbench.diagnosis.log import Action, Event, Lifetime, RequestEvent, TurnEvent, Violation
 from contractbench.diagnosis.search import flattened, link_texts
 from contractbench.diagnosis.timing import TimeBreakdown
+from contractbench.diagnosis.transcript import Transcript
 from contractbench.diagnosis.wording import sentence
 
 # Tracing a value costs the length of the transcript before it. Past this total, `blame` stays unset.
 _BUDGET = 50_000_000
 _OVERHEAD = 1000
+_NOBODY = Attribution(None, "")
 _NOT_COPIES = frozenset({Cause.MISCOMPUTED, Cause.STALE, Cause.FABRICATED, Cause.DECOY})
 
 
 def attribute_all(
-    violations: Sequence[Violation], events: Sequence[Event], instruction: str
+    violations: Sequence[Violation],
+    events: Sequence[Event],
+    instruction: str,
+    transcript: Transcript | None = None,
+    lifetimes: Sequence[Lifetime] = (),
 ) -> tuple[Violation, ...]:
-    """The violations with `blame` set where the log shows it and explanations extended, in bounded time."""
+    """The violations with `blame` set and explanations extended, in bounded time.
+
+    Give the `transcript` of an outside agent, even if it is empty. With None, the log's tool calls are taken
+    for what a model wrote and saw.
+    """
     if not violations:
         return ()
-    breakdown, tracer = TimeBreakdown(events), _Tracer(events, instruction)
+    breakdown, tracer = TimeBreakdown(events), _Tracer(events, instruction, transcript, lifetimes)
     attributed = list(violations)
     for index in _by_priority(violations):
         violation = violations[index]
-        cause, (blame, reason) = tracer.examine(violation)
+        cause, (blame, reason, _) = tracer.examine(violation)
         explanation = violation.explanation
         if more := " ".join(filter(None, [reason, breakdown.explain(violation)])):
             explanation = f"{sentence(explanation)} {more}".lstrip()
@@ -68,18 +81,31 @@ def _by_priority(violations: Sequence[Violation]) -> list[int]:
 
 
 class _Tracer:
-    """Traces damaged values through a transcript, with a cache and a limit on the total work."""
+    """Traces damaged values through the log and the transcript, with a cache and a limit on the work."""
 
-    def __init__(self, events: Sequence[Event], instruction: str) -> None:
-        self._instruction = instruction
+    def __init__(
+        self,
+        events: Sequence[Event],
+        instruction: str,
+        transcript: Transcript | None,
+        lifetimes: Sequence[Lifetime],
+    ) -> None:
+        self._instruction, self._lifetimes = instruction, lifetimes
+        self._own_tools = has_own_tools(events)
+        self._accounts = None if transcript is None else Accounts(events, instruction, transcript)
         self._turns: list[Turn] = []
-        # Time alone can't tell which call an action belongs to when calls are free.
-        self._turn_of: dict[int, int] = {}
+        # Each violation's action, and how many exchanges there had been by then. Time alone can't tell
+        # which call an action belongs to when calls are free.
+        self._places: dict[int, tuple[Action, int]] = {}
+        self._repeats: dict[tuple[str | None, str | None], list[Action]] = defaultdict(list)
+        requests = 0
         for event in events:
+            requests += isinstance(event, RequestEvent)
             if isinstance(event, TurnEvent):
                 self._turns.append(Turn(len(self._turns) + 1, event))
-            elif event.violation:
-                self._turn_of[id(event.violation)] = len(self._turns)
+            elif violation := event.violation:
+                self._places[id(violation)] = event, requests if self._own_tools else len(self._turns)
+                self._repeats[violation.evidence.expected, violation.evidence.received].append(event)
         self._times = [turn.event.at for turn in self._turns]
         self._costs = list(
             accumulate((turn.size + _OVERHEAD for turn in self._turns), initial=len(instruction))
@@ -89,23 +115,55 @@ class _Tracer:
 
     def examine(self, violation: Violation) -> tuple[Cause, Attribution]:
         expected, received, cause = violation.evidence.expected, violation.evidence.received, violation.cause
-        count = self._turn_of.get(id(violation), bisect_right(self._times, violation.at))
+        action, count = self._places.get(id(violation), (None, bisect_right(self._times, violation.at)))
         if not (expected and received and count) or expected == received or cause in _NOT_COPIES:
-            return cause, (None, "")
-        key = expected, received, cause, count
-        if key not in self._known and self._budget > 0:
-            self._budget -= self._costs[count] + len(expected) + len(received)
-            self._known[key] = self._trace(expected, received, cause, self._turns[:count])
-        return self._known.get(key, (cause, (None, "")))
+            return cause, _NOBODY
+        if (key := (expected, received, cause, count)) in self._known or self._budget <= 0:
+            return self._known.get(key, (cause, _NOBODY))
+        self._budget -= len(expected) + len(received)
+        if self._own_tools:
+            cause, found = self._trace_requests(expected, received, cause, count)
+        else:
+            self._budget -= self._costs[count]
+            cause, found = self._trace_turns(expected, received, cause, self._turns[:count])
+        # The log ends where an outside agent begins, and its model is only one part of that.
+        if found.blame is Blame.MODEL and (accounts := self._accounts):
+            self._budget -= accounts.size + _OVERHEAD * len(accounts.exchanges)
+            issued = [
+                each.value for each in self._lifetimes if each.subject == violation.subject and each.value
+            ]
+            repeats = self._repeats[expected, received]
+            copy = action and DamagedCopy(
+                accounts, expected, received, cause, action, found.call - 1, repeats, issued
+            )
+            found = copy.follow() if copy else _NOBODY
+        self._known[key] = cause, found
+        return cause, found
 
-    def _trace(
+    def _trace_turns(
         self, expected: str, received: str, cause: Cause, turns: list[Turn]
     ) -> tuple[Cause, Attribution]:
         for turn in turns[:-1]:
-            for target, text in link_texts(turn.event.shown):
-                if text != target and target.endswith(expected) and text.endswith(received):
-                    reason = (
-                        f"It is the visible text of a link that call {turn.number} showed, not its target."
-                    )
-                    return Cause.LINK_TEXT, (Blame.MODEL, reason)
+            if _is_link_text(turn.event.shown, expected, received):
+                reason = f"It is the visible text of a link that call {turn.number} showed, not its target."
+                return Cause.LINK_TEXT, Attribution(Blame.MODEL, reason, len(turns))
         return cause, trace(expected, received, cause, turns, self._instruction)
+
+    def _trace_requests(
+        self, expected: str, received: str, cause: Cause, count: int
+    ) -> tuple[Cause, Attribution]:
+        """No tool of ours stands between the task and the agent, so all damage is the agent's."""
+        if self._accounts is None:
+            return cause, _NOBODY
+        if any(
+            _is_link_text(each.body, expected, received) for each in self._accounts.exchanges[: count - 1]
+        ):
+            cause = Cause.LINK_TEXT
+        return cause, Attribution(Blame.MODEL, "", count)
+
+
+def _is_link_text(page: str, expected: str, received: str) -> bool:
+    return any(
+        text != target and target.endswith(expected) and text.endswith(received)
+        for target, text in link_texts(page)
+    )

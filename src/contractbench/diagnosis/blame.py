@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from contractbench.diagnosis.alignment import common_length
 from contractbench.diagnosis.labels import Blame, Cause
@@ -18,9 +20,7 @@ from contractbench.diagnosis.search import (
 )
 from contractbench.diagnosis.transforms import unescape_backslashes
 
-Attribution = tuple[Blame | None, str]
-"""Who damaged the value, and a sentence that gives the evidence."""
-
+_HTTP_TOOL = "http_request"
 _VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*|\{\w+\}|\(.*)")
 
 
@@ -56,51 +56,91 @@ class Turn:
         return len(self.written) + len(self.event.shown) + len(self.event.produced or "")
 
 
+class Attribution(NamedTuple):
+    blame: Blame | None
+    reason: str
+    """A sentence that gives the evidence."""
+    call: int = 0
+    """For `Blame.MODEL`: the number of the call that held the damaged copy."""
+
+
 def trace(expected: str, received: str, cause: Cause, turns: Sequence[Turn], instruction: str) -> Attribution:
-    """Who damaged a copy that arrived during the last of `turns`."""
+    """Who damaged a copy that arrived during the last of `turns`, taking the agent for its model."""
     if cause is Cause.UNRELATED:
         return _trace_unrelated(expected, received, turns, instruction)
+    if turns[-1].event.tool == _HTTP_TOOL:
+        return _trace_request(expected, received, turns, instruction)
     for turn in reversed(turns):
         call, written = f"call {turn.number}", turn.written
-        if any(_contains(text, received, apart_from=expected) for text in (written, turn.unescaped)):
+        if any(contains(text, received, apart_from=expected) for text in (written, turn.unescaped)):
             return _miswritten(expected, received, turn, turns, instruction)
         if _altered(turn, expected, received):
             if expected not in turn.unescaped and typed_out(expected, written):
                 return _miswritten(expected, received, turn, turns, instruction)
-            return Blame.TOOL_LAYER, f"The tool layer changed it after the agent wrote it in {call}."
-        if _contains(written, expected, apart_from=received):
+            return Attribution(
+                Blame.TOOL_LAYER, f"The tool layer changed it after the agent wrote it in {call}."
+            )
+        if contains(written, expected, apart_from=received):
             if turn.event.tool != "bash":
-                return Blame.PIPELINE, f"The agent wrote it whole in {call}, and it was changed later."
-            return Blame.SHELL, f"The agent wrote it whole in {call}; its quoting or its client changed it."
+                return Attribution(
+                    Blame.PIPELINE, f"The agent wrote it whole in {call}, and it was changed later."
+                )
+            return Attribution(
+                Blame.SHELL, f"The agent wrote it whole in {call}; its quoting or its client changed it."
+            )
         if expected in written:
-            return (
+            return Attribution(
                 Blame.PIPELINE,
                 f"The agent wrote its source in {call}; its commands got it wrong from there.",
             )
 
     written = "\n".join(turn.unescaped for turn in turns)
     if not (typed_out(expected, written) or typed_out(received, written)):
-        return Blame.PIPELINE, "The agent never wrote it out, so the commands that carried it changed it."
+        return Attribution(
+            Blame.PIPELINE, "The agent never wrote it out, so the commands that carried it changed it."
+        )
     # Overlapping pieces also cover the value, but the repeat is then the agent's own mistake.
     if cause is not Cause.CHARS_REPEATED and pieces_cover(expected, written):
-        return Blame.SHELL, "The agent wrote all of it, in pieces; its quoting or its client changed it."
+        return Attribution(
+            Blame.SHELL, "The agent wrote all of it, in pieces; its quoting or its client changed it."
+        )
     faulty = received[max(common_length(expected, received) - 8, 0) :][:12]
     turn = next((turn for turn in reversed(turns) if faulty in turn.unescaped), turns[-1])
+    return _miswritten(expected, received, turn, turns, instruction)
+
+
+def _trace_request(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Attribution:
+    """Our HTTP tool sends what it is given and keeps nothing, so the copy was in this very call."""
+    turn = turns[-1]
+    readings = with_decoded(f"{turn.written}\n{unquote(turn.written)}")
+    whole = contains(readings, expected, apart_from=received)
+    if whole and not any(
+        contains(text, received, apart_from=expected) for text in (turn.written, turn.unescaped)
+    ):
+        if turn.event.delivered is not None:
+            return Attribution(
+                Blame.TOOL_LAYER, f"The tool layer changed it after the agent wrote it in call {turn.number}."
+            )
+        reason = f"The agent wrote it whole in call {turn.number}, but not encoded as its place requires."
+        return Attribution(Blame.MODEL, reason, turn.number)
     return _miswritten(expected, received, turn, turns, instruction)
 
 
 def _trace_unrelated(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Attribution:
     """Who is to blame for a value that is not a copy of the expected one."""
     if not occurs_alone(received, turns[-1].written):
-        return None, ""
-    if _VARIABLE.fullmatch(received):
-        return Blame.SHELL, f"The quoting in call {turns[-1].number} kept the shell from expanding it."
+        return Attribution(None, "")
+    if turns[-1].event.tool == "bash" and _VARIABLE.fullmatch(received):
+        return Attribution(
+            Blame.SHELL, f"The quoting in call {turns[-1].number} kept the shell from expanding it."
+        )
     if place := _shown_whole(expected, turns[:-1], instruction):
-        return Blame.MODEL, f"The agent wrote it in call {turns[-1].number}; the right one was in {place}."
-    return None, ""
+        reason = f"The agent wrote it in call {turns[-1].number}; the right one was in {place}."
+        return Attribution(Blame.MODEL, reason, turns[-1].number)
+    return Attribution(None, "")
 
 
-def _contains(text: str, value: str, *, apart_from: str) -> bool:
+def contains(text: str, value: str, *, apart_from: str) -> bool:
     """Whether `value` occurs in the text, other than as part of `apart_from`."""
     return occurs_alone(value, text.replace(apart_from, "\n") if value in apart_from else text)
 
@@ -117,6 +157,12 @@ def _miswritten(
     expected: str, received: str, turn: Turn, turns: Sequence[Turn], instruction: str
 ) -> Attribution:
     """Who is to blame for a value written wrongly in `turn`: it may have been damaged before it was read."""
+    return Attribution(*_as_read(expected, received, turn, turns, instruction), turn.number)
+
+
+def _as_read(
+    expected: str, received: str, turn: Turn, turns: Sequence[Turn], instruction: str
+) -> tuple[Blame, str]:
     earlier, wrote = turns[: turn.number - 1], f"wrote it differently in call {turn.number}"
     for source in reversed(earlier):
         if received in source.event.shown and expected not in received and expected in with_decoded(received):
@@ -126,7 +172,7 @@ def _miswritten(
     # Output lost after the copy's first wrong character can't have caused the mistake.
     first_error = common_length(expected, received)
     for source in reversed(earlier):
-        if expected in source.produced and _breaks_at(first_error, expected, source.shown):
+        if expected in source.produced and breaks_at(first_error, expected, source.shown):
             return Blame.TOOL_LAYER, f"The tool layer changed it in the output of call {source.number}."
     if pieces_cover(expected, "\n".join([instruction, *(source.shown for source in earlier)])):
         return Blame.MODEL, f"The agent saw all of it, in pieces, and {wrote}."
@@ -136,12 +182,12 @@ def _miswritten(
             return Blame.MODEL, f"The agent saw that part of it in {call} and {wrote}."
         if seen and source.event.cut and _cut_within(expected[:seen], source.shown):
             return Blame.OUTPUT_LIMIT, f"The output limit let {call} show only {seen:,} characters of it."
-        if occurs_alone(received, source.shown):
+        if source.event.tool != _HTTP_TOOL and occurs_alone(received, source.shown):
             return Blame.PIPELINE, f"The commands of {call} had changed it before the agent saw it."
     return Blame.MODEL, f"The agent wrote it wrongly in call {turn.number}, never having seen it whole."
 
 
-def _breaks_at(offset: int, value: str, shown: str) -> bool:
+def breaks_at(offset: int, value: str, shown: str) -> bool:
     """Whether a line of the output ends where the copy goes wrong, or the value is lost before that."""
     if value[max(offset - 12, 0) : offset] + "\n" in shown + "\n":
         return True

@@ -11,10 +11,15 @@ from contractbench.diagnosis.transforms import unescape_backslashes, unescape_ht
 _PIECE = 12
 _MAX_PIECES = 64
 _MAX_OCCURRENCES = 32
+_STRING_ESCAPE = re.compile(r"\\(?:x([0-9a-f]{2})|([nrt\\]))")
 
 
 def flattened(value: JsonValue) -> str:
     """The scalars of a JSON value, one a line."""
+    return "\n".join(scalars(value))
+
+
+def scalars(value: JsonValue) -> list[str]:
     lines, pending = [], [value]
     while pending:
         item = pending.pop()
@@ -22,13 +27,23 @@ def flattened(value: JsonValue) -> str:
             pending.extend(reversed(item.values() if isinstance(item, dict) else item))
         else:
             lines.append(str(item))
-    return "\n".join(lines)
+    return lines
 
 
 def with_decoded(text: str) -> str:
     """The text, followed by a copy with its HTML and JSON escapes decoded if it has any."""
     read = unescape_html(unescape_backslashes(text))
     return text if read == text else f"{text}\n{read}"
+
+
+def with_unwrapped(text: str) -> str:
+    """The same for a message, in which a framework may have put a tool's result inside JSON or a `repr`."""
+    inner = _STRING_ESCAPE.sub(_unwrap, text)
+    return with_decoded(text if inner == text else f"{text}\n{inner}\n{unescape_backslashes(inner)}")
+
+
+def _unwrap(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else "\n\r\t\\"["nrt\\".index(escape[2])]
 
 
 def occurs_alone(value: str, text: str) -> bool:

@@ -13,9 +13,11 @@ from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent, Verdict, Violation, storable
+from contractbench.diagnosis.transcript import Transcript
 from contractbench.episode.instance import Instance
+from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import Result, StopReason
-from contractbench.episode.spec import EpisodeSpec, Options
+from contractbench.episode.spec import API_AGENT, EpisodeSpec, Options
 from contractbench.episode.surfaces.interface import Surface, open_surface
 from contractbench.episode.tool_faults import disturb_arguments, disturb_output
 from contractbench.errors import HarnessError, UsageError
@@ -43,6 +45,9 @@ class AsyncEpisode:
         if label := spec.feedback:
             self.instruction += f"\nYour previous attempt at this task failed with {label}: {label.meaning}\n"
         self.time_limit = instance.time_limit
+        self.report = Reporter(Transcript())
+        """Tells what the model saw and wrote, so that blame can be placed inside the agent."""
+        self._judged_revision = 0
         self._instance = instance
         self._surface = surface
         self._costs = spec.configuration.costs
@@ -118,16 +123,22 @@ class AsyncEpisode:
             return await self._refuse(name, raw_arguments, _CUT_OFF, violation)
 
     async def finish(self, stop_reason: StopReason = StopReason.FINISHED) -> Result:
-        """End the episode and score it. Later calls return the same result."""
+        """End the episode and score it. Later calls give the same score, and blame by all reports so far."""
         async with self._turn:
+            revision, transcript = self.report.revision, self.report.so_far()
             if self._result is None:
                 self._require_open()
                 if self._fault:  # The caller may have caught it.
                     raise self._fault
                 outputs = await self._surface.read_outputs(self._instance.output_names)
                 surface = self._surface
-                self._result = self._instance.conclude(outputs, surface.now, stop_reason, exact=surface.exact)
+                self._result = self._instance.conclude(
+                    outputs, surface.now, stop_reason, exact=surface.exact, transcript=transcript
+                )
                 await self.close()
+            elif revision != self._judged_revision:
+                self._result = self._instance.diagnosed(transcript)
+            self._judged_revision = revision
             return self._result
 
     async def close(self) -> None:
@@ -232,7 +243,7 @@ async def open_spec(spec: EpisodeSpec, surface: Surface | None = None) -> AsyncI
 @asynccontextmanager
 async def open_episode_async(task: str | TaskInfo, **options: Unpack[Options]) -> AsyncIterator[AsyncEpisode]:
     """Start an episode of a task. Leaving the block ends its processes and removes its files."""
-    async with open_spec(EpisodeSpec.of(task, **options)) as episode:
+    async with open_spec(EpisodeSpec.of(task, API_AGENT, **options)) as episode:
         yield episode
 
 

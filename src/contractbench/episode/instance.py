@@ -1,6 +1,6 @@
 """One instance of a task, from its first request to its verdict. Live episodes and replays share it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from contractbench.diagnosis import attribute_all, carriage, cut_call
 from contractbench.diagnosis.decisive import CAPPED_REWARD, MOST_SLIPS, decisive_index, persistent_index
 from contractbench.diagnosis.labels import Label
 from contractbench.diagnosis.log import Action, CallEvent, Event, RequestEvent, Violation
+from contractbench.diagnosis.transcript import Transcript
 from contractbench.diagnosis.wording import sentence
 from contractbench.episode.configuration import SurfaceKind
 from contractbench.episode.explanation import explain
@@ -21,6 +22,9 @@ from contractbench.errors import HarnessError
 
 
 class Instance:
+    _scored: tuple[Result, int | None]
+    """The latest result before its diagnosis, and which of the log's violations decided it."""
+
     def __init__(self, spec: EpisodeSpec, site: Site, clock: ClockKind | None = None) -> None:
         """Give `clock` if the surface may have fallen back from the spec's clock to another."""
         self.spec = spec
@@ -56,15 +60,16 @@ class Instance:
         stop_reason: StopReason = StopReason.FINISHED,
         *,
         exact: bool = True,
+        transcript: Transcript | None = None,
     ) -> Result:
-        """Score what the log and the output files show."""
+        """Score what the log and the output files show. An outside agent's `transcript` decides no score."""
         with self.task.pack_version.in_force():
-            result = self._score(outputs, elapsed, stop_reason, exact)
-            return replace(result, explanation=explain(result, self.service))
+            self._scored = self._score(outputs, elapsed, stop_reason, exact)
+        return self.diagnosed(transcript)
 
     def _score(
         self, outputs: Mapping[str, bytes], elapsed: float, stop_reason: StopReason, exact: bool
-    ) -> Result:
+    ) -> tuple[Result, int | None]:
         task = self.task
         self.service.advance(elapsed)
         task.outputs = outputs
@@ -75,19 +80,16 @@ class Instance:
             raise HarnessError(f"The task {task.name} gave a reward of {reward}, outside 0 to 1.")
 
         events = self.service.events()
-        broken = [event.violation for event in events if isinstance(event, Action) and event.violation]
-        violations = attribute_all(broken, events, self.instruction)
-        index = persistent_index(violations) if task.pack_version.rules >= 2 else None
+        violations = _violations(events)
+        index = self._persistent(violations)
         if index is not None:
-            reward, violations = min(reward, CAPPED_REWARD), _noting_persistence(violations, index)
+            reward = min(reward, CAPPED_REWARD)
         elif reward < 1:
             index = decisive_index(events, self.service.checks(), task.forfeits())
         decisive = None if index is None else violations[index]
-        events = _with_violations(events, violations)
         if reward < 1 and decisive is None and (decisive := cut_call(events)):
             violations = (decisive,)
-        lifetimes = tuple(term.lifetime() for term in task.terms)
-        return Result(
+        result = Result(
             task=task.name,
             seed=self.spec.seed,
             reward=reward,
@@ -100,13 +102,38 @@ class Instance:
             clock=self.clock,
             exact=exact,
             metrics=dict(task.metrics()),
-            carriage=carriage(lifetimes, events, self.instruction),
+            carriage={},
             dials=self.spec.dials.model_dump(mode="json"),
             site=task.site,
             events=events,
-            lifetimes=lifetimes,
+            lifetimes=tuple(term.lifetime() for term in task.terms),
             outputs=outputs,
         )
+        return result, index
+
+    def diagnosed(self, transcript: Transcript | None) -> Result:
+        """The latest result with blame, carriage and explanations, which a later transcript may change."""
+        outside = (transcript or Transcript()) if self.spec.configuration.conduct.external else None
+        result, index = self._scored
+        events = result.events
+        with self.task.pack_version.in_force():
+            violations = attribute_all(
+                _violations(events), events, self.instruction, outside, result.lifetimes
+            )
+            if index is not None and self._persistent(violations) is not None:
+                violations = _noting_persistence(violations, index)
+            events = _with_violations(events, violations)
+            result = replace(
+                result,
+                events=events,
+                violations=violations or result.violations,
+                decisive=result.decisive if index is None else violations[index],
+                carriage=carriage(result.lifetimes, events, self.instruction, outside),
+            )
+            return replace(result, explanation=explain(result, self.service))
+
+    def _persistent(self, violations: Sequence[Violation]) -> int | None:
+        return persistent_index(violations) if self.task.pack_version.rules >= 2 else None
 
 
 def replay(service: Service, events: Iterable[Event]) -> None:
@@ -122,6 +149,10 @@ def replay(service: Service, events: Iterable[Event]) -> None:
 
 def wire_request(event: RequestEvent) -> WireRequest:
     return WireRequest(event.method, event.target, event.headers, event.body, event.fault)
+
+
+def _violations(events: Iterable[Event]) -> tuple[Violation, ...]:
+    return tuple(event.violation for event in events if isinstance(event, Action) and event.violation)
 
 
 def _noting_persistence(violations: tuple[Violation, ...], index: int) -> tuple[Violation, ...]:

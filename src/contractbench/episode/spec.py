@@ -21,6 +21,9 @@ from contractbench.sandbox import Limits, choose_backend, choose_clock
 # A page shows at most three signed URLs, each as link and as text, at 1.42 characters a payload byte.
 _SHOWN_PER_PAYLOAD_BYTE = 9
 
+API_AGENT = AgentConfig(adapter="api", external=True)
+"""Whoever drives an episode through the Python API."""
+
 
 class Options(TypedDict, total=False):
     """The keyword arguments of `open_episode`, `open_episode_async` and `record_episode`."""
@@ -73,11 +76,13 @@ class EpisodeSpec:
         return cls(pack, task, episode_seed(run_seed, task, run_id), configuration, agent, run_seed, run_id)
 
     @classmethod
-    def of(cls, task: str | TaskInfo, **options: Unpack[Options]) -> Self:
-        """From the arguments of `open_episode`."""
+    def of(
+        cls, task: str | TaskInfo, agent: AgentConfig | None = None, /, **options: Unpack[Options]
+    ) -> Self:
+        """From the arguments of `open_episode`. With no `agent`, it is for a built-in one."""
         info = task if isinstance(task, TaskInfo) else find_task(task, options.get("pack"))
         info.resolve_dials(options.get("dials"))
-        configuration = requested(info, AgentConfig(), options)
+        configuration = requested(info, agent or AgentConfig(), options)
         _check_surface([info], configuration)
         return cls.single(info, options.get("seed", 0), configuration)
 

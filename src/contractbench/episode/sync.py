@@ -28,6 +28,7 @@ class Episode:
         self.instruction = episode.instruction
         self.briefing = episode.briefing
         self.time_limit = episode.time_limit
+        self.report = episode.report
         self.tools: Sequence[Tool] = episode.tools
         self._episode = episode
         self._loop = loop

@@ -10,9 +10,9 @@ from pydantic import Field, JsonValue
 from contractbench.contracts.clock import ClockKind, Site
 from contractbench.diagnosis.labels import Axis, Blame, Cause, Label, Tier
 from contractbench.diagnosis.log import Action, Frozen, Text, Verdict, Violation
+from contractbench.diagnosis.transcript import Tokens
 from contractbench.episode.configuration import Configuration, DialValue
 from contractbench.episode.result import Result, StopReason
-from contractbench.results.trace import Tokens
 
 FORMAT_VERSION = 1
 

@@ -164,7 +164,9 @@ def _judged(episode: StoredEpisode, task: TaskInfo | None) -> tuple[str, StoredE
     try:
         instance = Instance(EpisodeSpec.single(task, record.seed, record.configuration), record.site)
         replay(instance.service, episode.events)
-        result = instance.conclude(episode.outputs, record.virtual_seconds, record.stop_reason)
+        result = instance.conclude(
+            episode.outputs, record.virtual_seconds, record.stop_reason, transcript=episode.trace
+        )
     except Exception:  # A task that fails on the changed log must not cost an episode its score.
         return "", None
     record = record.model_copy(update=verdict_fields(result) | {"diagnosis_version": diagnosis.VERSION})

@@ -3,36 +3,11 @@
 import json
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import Field, JsonValue
 
-from contractbench.diagnosis.log import Event, Text, TurnEvent
-
-
-class ToolCall(BaseModel):
-    call_id: Text
-    command: Text | None = Field(None, description="The bash command, if that is what the call held.")
-    tool: Text = "bash"
-    raw_arguments: Text = Field("", description="The arguments exactly as the model wrote them.")
-
-
-class Message(BaseModel):
-    role: Literal["system", "user", "assistant", "tool"]
-    content: Text
-    tool_call_id: Text | None = None
-    tool_calls: list[ToolCall] | None = None
-    at: float | None = Field(None, description="Seconds on the episode's clock.")
-    real_seconds: float | None = Field(None, description="How long the provider took over this reply.")
-
-
-class Tokens(BaseModel):
-    """Token counts as the provider reported them; null where it reported none."""
-
-    input: int | None = None
-    output: int | None = None
-    cache_read: int | None = None
-    cache_write: int | None = None
+from contractbench.diagnosis.log import Event, TurnEvent
+from contractbench.diagnosis.transcript import Message, ToolCall, Transcript
 
 
 class ReplyWarning(StrEnum):
@@ -45,16 +20,10 @@ class ReplyWarning(StrEnum):
     """It did so with every call of the episode."""
 
 
-class Trace(BaseModel):
+class Trace(Transcript):
     """An agent updates this as it plays, so that it survives an error and shows the cost so far."""
 
-    messages: list[Message] = []
-    turns: int = Field(0, description="Model replies, or tool calls for an agent that has no model.")
-    tokens: Tokens = Tokens()
-    cost: float | None = Field(None, description="US dollars; null if unknown.")
-    model: Text | None = Field(None, description="The model's name as the provider reported it.")
-    settings_sent: dict[str, JsonValue] = {}
-    notes: list[Text] = Field([], description="Why it stopped, retries, a crash's traceback.")
+    settings_sent: dict[str, JsonValue] = Field({})
     warnings: list[str] = Field([], description="Values of `ReplyWarning`.")
 
     def transcribe(self, instruction: str, events: Iterable[Event]) -> None:

@@ -9,10 +9,10 @@ from typing import Any, Self, Unpack
 
 from contractbench import diagnosis
 from contractbench.contracts.clock import ClockKind
-from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.episode import AsyncEpisode, start_episode
+from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import Result, StopReason
-from contractbench.episode.spec import EpisodeSpec, Options, configure
+from contractbench.episode.spec import API_AGENT, EpisodeSpec, Options, configure
 from contractbench.episode.supervised import Supervised
 from contractbench.episode.surfaces.interface import Surface
 from contractbench.errors import HarnessError, UsageError
@@ -62,6 +62,7 @@ class Recorder:
         except Exception as error:
             await self.fail(error)
             raise
+        self.episode.report = Reporter(self.trace)
         self.supervised, self._opened = Supervised(self.episode), True
         return self.episode
 
@@ -69,6 +70,7 @@ class Recorder:
         """Score the episode. If that can't be done, it is recorded as an error."""
         try:
             await self.supervised.stop()
+            self.episode.report.close()
             result = await self.episode.finish(stop_reason)
             if result.clock is not (clock := self.spec.configuration.clock):
                 raise HarnessError(f"The {clock} clock is not available in this sandbox.")
@@ -100,6 +102,7 @@ class Recorder:
 
     async def _close(self) -> None:
         if self._opened:
+            self.episode.report.close()
             await self.supervised.cancel()
             await self.episode.close()
 
@@ -157,7 +160,7 @@ async def record_episode(
     """
     if not isinstance(task, TaskInfo):
         task = task_to_resume(task, options.get("pack"), Path(outdir), agent)
-    configuration = configure([task], AgentConfig(adapter="api", external=True), options, trusted=False)
+    configuration = configure([task], API_AGENT, options, trusted=False)
     spec = EpisodeSpec.single(task, options.get("seed", 0), configuration, agent)
     async with Recorder(spec, Store.of(Path(outdir), spec)) as recorder:
         try:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from contractbench.agents import AgentOptions, price_known, resolve_agent
-from contractbench.results.trace import Tokens
+from contractbench.diagnosis.transcript import Tokens
 from tests.support.model_play import ANTHROPIC, CHAT, KEY, OPENROUTER, WIRES, play
 from tests.support.provider_script import Reply, bash, replies
 from tests.support.provider_wires import OpenRouter

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from contractbench.analysis.published import baselines
 from contractbench.analysis.sections import SECTIONS
 from contractbench.cli.commands.report import report
-from contractbench.results.trace import Tokens
+from contractbench.diagnosis.transcript import Tokens
 from tests.support.results import CUT, EXPIRED, HOSTILE, command, store, store_published, store_runs
 
 PUBLISHED = [

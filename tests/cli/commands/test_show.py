@@ -8,7 +8,8 @@ from rich.console import Console
 from contractbench.cli.display.difference import compared
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Evidence, RefusedEvent, RequestEvent, TurnEvent, Verdict, Violation
-from contractbench.results.trace import Message, ToolCall, Trace
+from contractbench.diagnosis.transcript import Message, ToolCall
+from contractbench.results.trace import Trace
 from tests.support.results import HOSTILE, store
 from tests.support.running import cli
 

@@ -12,7 +12,6 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from contractbench.agents.external.reporting import Reporter
 from contractbench.agents.interface import AgentOptions
 from contractbench.diagnosis.log import storable
 from contractbench.episode.configuration import AgentConfig
@@ -45,7 +44,7 @@ class FunctionAgent:
         self.name = f"py/{getattr(self._function, 'agent_name', target.replace(':', '.'))}"
 
     async def play(self, episode: AsyncEpisode, trace: Trace) -> StopReason:
-        loop, supervised, report = asyncio.get_running_loop(), Supervised(episode), Reporter(trace)
+        loop, supervised, report = asyncio.get_running_loop(), Supervised(episode), episode.report
         proxy = cast(AsyncEpisode, _CrossLoopEpisode(supervised, loop))
         given = proxy if _is_async(self._function) else Episode(proxy, loop)
         keywords = {"report": report} if self._reports else {}

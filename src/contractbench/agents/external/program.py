@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from contractbench.agents.external import transcript_file
 from contractbench.agents.external.launch import running
 from contractbench.agents.interface import AgentOptions
 from contractbench.episode.configuration import AgentConfig
@@ -48,11 +49,13 @@ class ProgramAgent:
             async with reach(supervised, Path(folder)) as (preamble, variables):
                 prompt = Path(folder, "prompt.md")
                 prompt.write_text(f"{preamble}\n\n{episode.briefing}\n\n{episode.instruction}", "utf-8")
+                variables[transcript_file.VARIABLE] = str(reported := Path(folder, "transcript.json"))
                 try:
                     async with running(self._command, prompt, os.environ | variables, output) as exited:
                         await supervised.oversee(exited, self._patience)
                         status = exited.result() if exited.done() else None
                 finally:
+                    transcript_file.report_file(reported, episode.report)
                     said = redact(output.decode(errors="replace")).strip()
                     if token := variables.get(_TOKEN):
                         said = said.replace(token, "[token]")

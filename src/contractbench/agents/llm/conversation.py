@@ -34,9 +34,10 @@ from contractbench.agents.llm.reply import (
 )
 from contractbench.agents.llm.truncation import PromptWatch
 from contractbench.diagnosis.log import storable
+from contractbench.diagnosis.transcript import Message
 from contractbench.episode.configuration import ToolFormat
 from contractbench.errors import HarnessError, UsageError
-from contractbench.results.trace import Message, ReplyWarning, Trace
+from contractbench.results.trace import ReplyWarning, Trace
 
 _Role = Literal["system", "user", "assistant", "tool"]
 

@@ -8,7 +8,8 @@ from pydantic_ai.usage import RequestUsage
 
 from contractbench.agents.llm.providers.aliases import Price
 from contractbench.agents.llm.providers.endpoint import Endpoint
-from contractbench.results.trace import Tokens, Trace
+from contractbench.diagnosis.transcript import Tokens
+from contractbench.results.trace import Trace
 
 
 def is_priced(endpoint: Endpoint) -> bool:

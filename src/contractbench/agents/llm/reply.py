@@ -2,12 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
 from contractbench.contracts.routes import Tool
-from contractbench.results.trace import ToolCall
+from contractbench.diagnosis.transcript import ToolCall
 
 PARSER_ADVICE = (
     "Start the server with a tool-call parser that fits the model (vLLM: --enable-auto-tool-choice and "
@@ -58,13 +57,8 @@ class ModelCall:
         return json.dumps({"command": self.raw}, ensure_ascii=False) if self.is_command else self.raw
 
     def traced(self) -> ToolCall:
-        command = None
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            command = json.loads(self.arguments)["command"]
-        is_bash = self.tool == "bash" and isinstance(command, str)
-        return ToolCall(
-            call_id=self.id, tool=self.tool, command=command if is_bash else None, raw_arguments=self.raw
-        )
+        command = ToolCall.of(self.id, self.tool, self.arguments).command
+        return ToolCall(call_id=self.id, tool=self.tool, command=command, raw_arguments=self.raw)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,9 +17,9 @@ from contractbench.diagnosis.log import (
     Verdict,
     Violation,
 )
+from contractbench.diagnosis.transcript import Message
 from contractbench.results.reader import StoredEpisode, UnreadableEpisode
 from contractbench.results.record import Failure, Record
-from contractbench.results.trace import Message
 
 # A runaway agent can log 10,000 requests of 1 MiB. The page says where it leaves something out.
 _TEXT, _ACTIONS, _LIFETIMES, _VIOLATIONS = 40_000, 300, 100, 20

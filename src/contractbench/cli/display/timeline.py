@@ -43,7 +43,7 @@ class Timeline:
         said: dict[int, list[str]] = {}
         made = 0
         for message in messages:
-            if message.role == "assistant":
+            if message.is_reply:
                 said.setdefault(made, []).extend(filter(str.strip, [message.content]))
                 made += len(message.tool_calls or ())
         number = 0

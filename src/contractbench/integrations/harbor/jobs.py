@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pydantic import AliasPath, BaseModel, Field
 
+from contractbench.diagnosis.transcript import Tokens
 from contractbench.episode.spec import EpisodeSpec
 from contractbench.errors import HarnessError, UsageError
 from contractbench.integrations.harbor.handover import EPISODE
@@ -18,7 +19,6 @@ from contractbench.results.reader import StoredEpisode
 from contractbench.results.record import Record
 from contractbench.results.redaction import without_keys
 from contractbench.results.store import Store, stored_records
-from contractbench.results.trace import Tokens
 from contractbench.runs.recorder import Recorder
 
 _PREFIX = "contractbench/"

@@ -57,7 +57,8 @@ class SampleEpisode(Recorder):
     async def conclude(self, state: TaskState, ending: StopReason | Exception) -> StoredEpisode:
         """End the episode, as a verdict or an error, and store it."""
         if self._ending is None:
-            transcript.transcribe(self.trace, state.messages)
+            outside = self._opened and self.spec.configuration.conduct.external
+            transcript.transcribe(self.trace, state.messages, self.episode.report if outside else None)
             self._ending = asyncio.create_task(self._end(ending))
         await asyncio.wait([self._ending])
         del _by_sample[state.uuid]

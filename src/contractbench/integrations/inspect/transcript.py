@@ -18,11 +18,13 @@ from pydantic import JsonValue
 from rich.markup import escape
 
 from contractbench.agents.llm.reply import ModelCall
+from contractbench.diagnosis.transcript import Message, Tokens
 from contractbench.episode.configuration import AgentConfig, ToolFormat
+from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import StopReason
 from contractbench.errors import HarnessError, UsageError
 from contractbench.results.run_state import Slot
-from contractbench.results.trace import Message, Tokens, Trace
+from contractbench.results.trace import Trace
 
 _Kind = TypeVar("_Kind")
 
@@ -98,10 +100,18 @@ def ending() -> StopReason | HarnessError:
     return StopReason.MAX_TURNS if limits else StopReason.FINISHED
 
 
-def transcribe(trace: Trace, messages: Sequence[ChatMessage]) -> None:
-    """Fill a trace in. Where the solver kept no conversation, it is left to be written from the log."""
-    replies = [event.output for event in _events(ModelEvent) if not event.error and not event.pending]
-    if any(message.role == "assistant" for message in messages):
+def transcribe(trace: Trace, messages: Sequence[ChatMessage], report: Reporter | None) -> None:
+    """Fill a trace in. Where the solver kept no conversation, it is left to be written from the log.
+
+    Give `report` for a solver that is not ours, whose conversation may not be what its model was sent.
+    """
+    generations = [event for event in _events(ModelEvent) if not event.error and not event.pending]
+    replies = [event.output for event in generations]
+    if report and replies:
+        for event in (each for each in generations if each.output.choices):
+            report(model_input=[*map(_message, event.input)], messages=_message(event.output.message))
+        report(model_input=[*map(_message, messages)])  # The last results, which no model was sent.
+    elif any(message.role == "assistant" for message in messages):
         trace.messages = [_message(message) for message in messages]
     trace.turns = len(replies)
     trace.model = replies[-1].model if replies else None

@@ -20,8 +20,8 @@ from contractbench.results.reader import StoredEpisode
 from contractbench.results.record import Record, Status, verdict_fields
 
 _SHOWN = 70
-_NEVER_COMPARED = frozenset({"explanation", "blame"})
-_DIAGNOSED = _NEVER_COMPARED | {"cause", "evidence", "carriage"}
+_NEVER_COMPARED = frozenset({"explanation"})
+_DIAGNOSED = _NEVER_COMPARED | {"blame", "cause", "evidence", "carriage"}
 """What can't be checked in an episode that another version of the diagnosis has judged."""
 
 
@@ -56,7 +56,9 @@ def disagreements(episode: StoredEpisode, task: TaskInfo) -> Iterator[str]:
     spec = EpisodeSpec.single(task, record.seed, record.configuration)
     instance = Instance(spec, record.site)
     replay(instance.service, episode.events)
-    result = instance.conclude(episode.outputs, record.virtual_seconds, record.stop_reason)
+    result = instance.conclude(
+        episode.outputs, record.virtual_seconds, record.stop_reason, transcript=episode.trace
+    )
     skipped = _NEVER_COMPARED if record.diagnosis_version == diagnosis.VERSION else _DIAGNOSED
     about = {"suite": task.axis, "family": task.family, "tier": task.tier, "track": task.manifest.track}
     # A later version of the pack may have added dials.
