@@ -11,6 +11,7 @@ import httpx
 import openai
 from langchain.agents import create_agent
 from langchain_core.callbacks import AsyncCallbackHandler
+from langchain_openai import ChatOpenAI
 from langgraph.errors import GraphRecursionError
 from langsmith import tracing_context
 
@@ -35,6 +36,7 @@ class Reporting(AsyncCallbackHandler):
 
 
 async def play(episode, report):
+    @report.tool
     async def http_request(
         url: str,
         method: str = "GET",
@@ -49,9 +51,7 @@ async def play(episode, report):
         if save_as:
             Path(episode.output_dir, Path(save_as).name).write_bytes(response.content)
         head = "".join(f"{name}: {value}\n" for name, value in response.headers.multi_items())
-        text = f"HTTP {response.status_code}\n{head}\n{response.text}"
-        report(tool_input=[url, headers, body], tool_output=text)
-        return text
+        return f"HTTP {response.status_code}\n{head}\n{response.text}"
 
     async def write_file(name: str, content: str) -> str:
         """Write a text file in the output folder."""
@@ -62,7 +62,8 @@ async def play(episode, report):
         """Let time pass."""
         return await episode.wait(seconds)
 
-    graph = create_agent(f"openai:{MODEL}", [http_request, write_file, wait], system_prompt=episode.briefing)
+    model = ChatOpenAI(model=MODEL, use_responses_api=True)
+    graph = create_agent(model, [http_request, write_file, wait], system_prompt=episode.briefing)
     config = {"callbacks": [Reporting(report)], "recursion_limit": 60}  # A reply and its calls are two steps.
     try:
         async with httpx.AsyncClient(trust_env=False) as client:

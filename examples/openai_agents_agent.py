@@ -32,6 +32,7 @@ class Reporting(RunHooks):
 
 async def play(episode, report):
     @function_tool(strict_mode=False)
+    @report.tool
     async def http_request(
         url: str,
         method: str = "GET",
@@ -46,9 +47,7 @@ async def play(episode, report):
         if save_as:
             Path(episode.output_dir, Path(save_as).name).write_bytes(response.content)
         head = "".join(f"{name}: {value}\n" for name, value in response.headers.multi_items())
-        text = f"HTTP {response.status_code}\n{head}\n{response.text}"
-        report(tool_input=[url, headers, body], tool_output=text)
-        return text
+        return f"HTTP {response.status_code}\n{head}\n{response.text}"
 
     @function_tool
     async def write_file(name: str, content: str) -> str:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from contractbench.contracts.seeds import retry_seed
+from contractbench.diagnosis.labels import Blame
 from tests.support.results import CUT, EXPIRED, HOSTILE, command, store
 
 
@@ -161,6 +162,19 @@ def test_each_artifact_is_counted_as_typed_piped_or_not_sent(tmp_path, report):
         {"task": "t", "artifact": "url", "typed": 2, "piped": 1, "not_sent": 1},
         {"task": "u", "artifact": None, "typed": 0, "piped": 0, "not_sent": 1},
     ]
+
+
+def test_what_is_unknown_of_an_outside_agent_is_counted_as_that(tmp_path, report):
+    outside = {"conduct": {"adapter": "python", "external": True}}
+    for run, (way, blames) in enumerate([("unknown", ["unknown"]), ("typed", ["model", "tool"])]):
+        violations = [CUT.model_copy(update={"blame": Blame(blame)}) for blame in blames]
+        store(tmp_path, "a/b", "t", run, 0, carriage={"url": way}, violations=violations, settings=outside)
+    (group,) = report()["groups"]
+    assert group["carriage"] == [
+        {"task": "t", "artifact": "url", "typed": 1, "piped": 0, "unknown": 1, "not_sent": 0}
+    ]
+    counts = {row["blame"]: (row["episodes"], row["requests"]) for row in group["blame"]}
+    assert counts == {"tool": (1, 1), "unknown": (1, 1), "model": (0, 1)}
 
 
 def test_the_page_has_the_curve_and_keeps_names_as_text(tmp_path, capsys):

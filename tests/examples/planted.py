@@ -69,7 +69,10 @@ def with_middleware(middleware):
 
 @wrap_model_call
 async def trim_results(request, handler):
-    messages = [each.model_copy(update={"content": shorten(each.content)}) for each in request.messages]
+    messages = [
+        each.model_copy(update={"content": shorten(each.content)}) if each.type == "tool" else each
+        for each in request.messages
+    ]
     return await handler(request.override(messages=messages))
 
 

@@ -15,6 +15,7 @@ from contractbench.contracts.seeds import episode_seed
 from contractbench.episode.surfaces.shell import ShellSurface
 from contractbench.errors import UsageError
 from contractbench.packs import find_task
+from tests.support.faulty_agent import cut, link_in, mistyped
 from tests.support.provider import StandIn
 from tests.support.provider_script import DONE, Call, Fault, Reply, bash, replies
 from tests.support.running import TASK, alive, cli, descendants, records, snapshot, start
@@ -229,6 +230,35 @@ def test_an_agent_of_the_users_own_is_scored_and_marked_as_such():
     assert (record["agent"], record["success"], record["tokens"]["input"]) == ("lab/react", True, 2000)
     assert (conduct["adapter"], conduct["external"]) == ("inspect/react", True)
     assert cli("verify", "out").code == 0
+
+
+@pytest.mark.parametrize(
+    ("trim", "damage", "blame"), [(str, mistyped, "model"), (cut(), str, "tool_or_framework_cut")]
+)
+def test_an_own_solver_is_judged_by_what_its_model_was_sent(trim, damage, blame):
+    from inspect_ai.model import execute_tools, get_model
+    from inspect_ai.solver import solver
+
+    @solver
+    def trimming():
+        async def solve(state, generate):
+            for _ in range(2):
+                sent = [
+                    each.model_copy(update={"content": trim(each.text)}) if each.role == "tool" else each
+                    for each in state.messages
+                ]
+                state.messages.append((await get_model().generate(sent, state.tools)).message)
+                state.messages += (await execute_tools(state.messages, state.tools)).messages
+            return state
+
+        return solve
+
+    def script(conversation):
+        url = damage(link_in(conversation.results[0])) if conversation.turn else "localhost:8080/task"
+        return bash(f"curl -s '{url}'")
+
+    evaluate(script, "presigned-url-download", {"dials": {"hardening": False}}, solver=trimming())
+    assert (only_record()["decisive"]["blame"], cli("verify", "out").code) == (blame, 0)
 
 
 def test_an_own_agent_is_stopped_when_its_time_is_up():

@@ -56,6 +56,8 @@ class FaultyAgent:
             ["tool_out", "tool_in", "framework_out", "framework_in", "input_filter"], same
         )
         self.faults |= faults
+        if reports == "tools":
+            self.tool = episode.report.tool(self.tool)
         self.history = [{"role": "user", "content": episode.instruction}]
 
     @property
@@ -84,10 +86,7 @@ class FaultyAgent:
         return self.history[-1]["content"]
 
     def tool(self, url):
-        text = self.faults["tool_in"](self.send(self.faults["tool_out"](url)))
-        if self.reports == "tools":
-            self.episode.report(tool_input={"url": url}, tool_output=text)
-        return text
+        return self.faults["tool_in"](self.send(self.faults["tool_out"](url)))
 
     def send(self, url):
         if self.surface == "shell":

@@ -56,6 +56,10 @@ class Outcome:
     """The decisive violation in words, or the cause of an error."""
     violations: tuple[tuple[str, str | None], ...] = ()
     """The label and cause of each."""
+    blame: str | None = None
+    """Of the decisive violation."""
+    blames: tuple[str, ...] = ()
+    """Of each violation that has one."""
     axis: str | None = None
     family: str | None = None
     tier: str | None = None
@@ -86,6 +90,8 @@ class Outcome:
             cause=decisive.cause if decisive else None,
             explanation=record.headline,
             violations=tuple([(failure.label, failure.cause) for failure in record.failure_labels]),
+            blame=decisive.blame if decisive else None,
+            blames=tuple([failure.blame for failure in record.failure_labels if failure.blame]),
             axis=record.suite,
             family=record.family,
             tier=record.tier,

@@ -30,7 +30,7 @@ _SHORTENED = (Cause.CUT, Cause.ELIDED, Cause.CHARS_DROPPED)
 _MISCOPIED = (*_SHORTENED, Cause.CHARS_CHANGED, Cause.CHARS_INSERTED, Cause.CHARS_REPEATED)
 _EITHER = "the agent's tool or its framework"
 _TO_BE_SURE = "To find out, report each `model_input`."
-_TO_SEPARATE = "To tell which, report `tool_input` and `tool_output`."
+_TO_SEPARATE = "To tell which, report the tool's input and output too."
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Violation(Frozen):
     at: float = 0
     evidence: Evidence = Evidence()
     explanation: Text = Field("", description="What happened and where, for the reader of a report.")
-    blame: Blame | None = Field(None, description="Who damaged the value, where the log shows it.")
+    blame: Blame | None = Field(None, description="Who damaged the value, if one was damaged.")
 
 
 class Action(Frozen):

@@ -28,7 +28,7 @@ def read_messages(items: object) -> list[Message]:
     if _is_message(items):
         items = [items]
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
-        raise ValueError(f"it is a {type(items).__name__}, and not a message or a list of them")
+        raise ValueError(f"it is of type {type(items).__name__}, and not a message or a list of them")
     messages: list[Message] = []
     instructions, in_reply = None, False
     for number, item in enumerate(items, start=1):
@@ -54,7 +54,12 @@ def as_text(value: object) -> str:
     """Text stays as it is, and anything else becomes JSON, as frameworks send it to a model."""
     if isinstance(value, str):
         return value
-    return json.dumps(to_jsonable_python(value, fallback=str, bytes_mode="base64"), ensure_ascii=False)
+    if isinstance(value, Iterator):  # Reading it would use it up.
+        return repr(value)
+    try:
+        return json.dumps(to_jsonable_python(value, fallback=str), ensure_ascii=False)
+    except ValueError:  # Binary, or it holds itself.
+        return repr(value)
 
 
 def _is_message(item: object) -> bool:

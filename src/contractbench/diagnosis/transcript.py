@@ -93,9 +93,9 @@ class Transcript(BaseModel):
         """The messages that the model had when it wrote a reply: its input if known, else all before it."""
         ranges = self.messages[reply].model_input
         ranges = [(0, reply)] if ranges is None else ranges
-        return [index for start, end in ranges for index in range(max(start, 0), min(end, reply))]
+        return sorted({index for start, end in ranges for index in range(max(start, 0), min(end, reply))})
 
-    def _tool_calls(self) -> Iterator[tuple[int, JsonValue, str | None]]:
+    def _tool_calls(self) -> Iterator[tuple[int, str, JsonValue, str | None]]:
         # Some servers use one id in every reply, so a result answers the latest call that has its id.
         latest: dict[str | None, tuple[int, int]] = {}
         calls: dict[tuple[int, int], ToolCall] = {}
@@ -105,12 +105,12 @@ class Transcript(BaseModel):
                 calls[index, position], latest[call.call_id] = call, (index, position)
             if message.role == "tool":
                 results.setdefault(latest.get(message.tool_call_id), message.content)
-        return ((place[0], call.arguments, results.get(place)) for place, call in calls.items())
+        return ((place[0], call.tool, call.arguments, results.get(place)) for place, call in calls.items())
 
-    def _fenced_blocks(self) -> Iterator[tuple[int, JsonValue, str | None]]:
+    def _fenced_blocks(self) -> Iterator[tuple[int, str, JsonValue, str | None]]:
         for index, (message, answer) in enumerate(zip(self.messages, self.messages[1:], strict=False)):
             for block in findall(r"(?s)```[\w-]*\n(.*?)\n```", message.content) if message.is_reply else ():
-                yield index, {"command": block}, answer.content
+                yield index, "text", {"command": block}, answer.content
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,7 @@ class WrittenCall:
     number: int
     reply: int
     """The index of its message."""
+    tool: str
     arguments: JsonValue
     result: str | None
 

@@ -1,17 +1,21 @@
 """`report`, with which an outside agent tells what its model saw and wrote, and what that cost."""
 
-import json
+import inspect
 import logging
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
-from typing import Annotated
+from collections.abc import Callable, Hashable, Iterable
+from functools import wraps
+from typing import Annotated, Any, TypeVar, cast
 
-from pydantic import Field, NonNegativeInt, validate_call
+from pydantic import BaseModel, Field, NonNegativeInt, validate_call
 
 from contractbench.diagnosis.log import storable
 from contractbench.diagnosis.message_forms import as_text, read_messages
+from contractbench.diagnosis.search import flattened
 from contractbench.diagnosis.transcript import Message, ToolRun, Transcript
+
+_Tool = TypeVar("_Tool", bound=Callable[..., Any])
 
 logger = logging.getLogger("contractbench")
 
@@ -73,6 +77,27 @@ class Reporter:
             for message in said:
                 self._append(message)
 
+    def tool(self, function: _Tool) -> _Tool:
+        """Decorate one of the agent's own tools, so that each run reports its input and its output."""
+
+        def started(given: Iterable[object]) -> None:
+            # A framework may also pass a context of its own, which the model didn't write.
+            self(tool_input=[each for each in given if isinstance(each, str | dict | list | BaseModel)])
+
+        @wraps(function)
+        def run(*arguments: Any, **keywords: Any) -> Any:
+            started([*arguments, *keywords.values()])
+            self(tool_output=(output := function(*arguments, **keywords)))
+            return output
+
+        @wraps(function)
+        async def run_async(*arguments: Any, **keywords: Any) -> Any:
+            started([*arguments, *keywords.values()])
+            self(tool_output=(output := await function(*arguments, **keywords)))
+            return output
+
+        return cast(_Tool, run_async if inspect.iscoroutinefunction(function) else run)
+
     def unreadable(self, what: str, reason: object) -> None:
         """Note that a part of the transcript is lost, which puts the rest in doubt."""
         note = f"Can't read {what}: {reason}. The score stands, but the transcript is not used for blame."
@@ -98,7 +123,7 @@ class Reporter:
     def _read(self, name: str, items: object) -> list[Message]:
         try:
             return [] if items is None else read_messages(items)
-        except ValueError as error:
+        except Exception as error:  # A generator of messages may raise anything.
             self.unreadable(f"the reported `{name}`", error)
             return []
 
@@ -124,7 +149,7 @@ class Reporter:
 
 def _identity(message: Message) -> Hashable:
     # A framework may space the JSON of a call in another way when it sends it back.
-    calls = tuple((call.call_id, json.dumps(call.arguments)) for call in message.tool_calls or ())
+    calls = tuple((call.call_id, flattened(call.arguments)) for call in message.tool_calls or ())
     return message.role, message.content, message.tool_call_id, calls
 
 

@@ -55,7 +55,7 @@ class Result:
     metrics: Mapping[str, float]
     """Measures beside the reward, which a task may define."""
     carriage: Mapping[str, str]
-    """For each artifact that came back, whether the agent "typed" it or its commands "piped" it."""
+    """For each artifact that came back, whether it was "typed" by the model, "piped", or is "unknown"."""
     dials: Mapping[str, DialValue] = field(repr=False)
     site: Site = field(repr=False)
     events: tuple[Event, ...] = field(repr=False)

@@ -32,7 +32,7 @@ class Failure(Frozen):
     subject: Text = Field(description="Which artifact or field.")
     cause: Cause = Field(description="How the rule was broken.")
     explanation: Text = Field(description="What happened and where.")
-    blame: Blame | None = Field(description="Who damaged the value, where the log shows it.")
+    blame: Blame | None = Field(description="Who damaged the value, if one was damaged.")
 
     @classmethod
     def of(cls, violation: Violation, site: Site) -> "Failure":
@@ -54,7 +54,9 @@ class Record(Frozen):
     failure_labels: list[Failure] = Field([], description="Every violation, in order.")
     server_log_summary: dict[str, int] = Field({}, description="Actions by label; notices are left out.")
     metrics: dict[str, float] = Field({}, description="Measures beside the reward.")
-    carriage: dict[str, str] = Field({}, description="Whether each artifact was `typed` or `piped`.")
+    carriage: dict[str, str] = Field(
+        {}, description="Whether each artifact was `typed`, `piped` or `unknown`."
+    )
 
     task_id: str = Field(description="The task's name.")
     suite: Axis = Field(description="Whether the task tests timing, byte integrity or both.")

@@ -37,7 +37,8 @@ def episode_view(setup: Setup, outcome: Outcome) -> dict[str, Any]:
         stored = StoredEpisode.read(outcome.folder)
     except UnreadableEpisode as error:
         return view | {"notes": [str(error)]}
-    return view | _log_view(stored) | {"messages": [_message(each) for each in stored.trace.messages]}
+    messages = [each for each in stored.trace.messages if not each.inserted]
+    return view | _log_view(stored) | {"messages": [_message(each) for each in messages]}
 
 
 def _facts(outcome: Outcome) -> list[tuple[str, str]]:

@@ -30,6 +30,7 @@ SECTIONS = {
     "slices": Section(tasks.slices),
     "labels": Section(failures.labels),
     "causes": Section(failures.causes, long=True),
+    "blame": Section(failures.blame, long=True),
     "flips": Section(tasks.flips, long=True),
     "tasks": Section(tasks.runs, long=True),
     "carriage": Section(carriage.carriage, long=True),

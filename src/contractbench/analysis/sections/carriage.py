@@ -7,13 +7,14 @@ from contractbench.analysis.groups import Leaderboard
 from contractbench.analysis.table import ABSENT, Table, percent
 
 _NOTE = (
-    "Episodes in which the artifact was typed (it passed through the model), piped (only commands carried "
-    "it), or never sent back. Share typed counts only the typed and the piped."
+    "Episodes in which the artifact was typed (it passed through the model), piped (only commands or tools "
+    "carried it), sent back in a way that no transcript shows, or never sent back. Share typed counts only "
+    "the typed and the piped."
 )
 
 
 def carriage(board: Leaderboard) -> Iterator[Table]:
-    header = ["Task", "Artifact", "Agent", "Typed", "Piped", "Not sent", "Share typed"]
+    header = ["Task", "Artifact", "Agent", "Typed", "Piped", "Unknown", "Not sent", "Share typed"]
     table = Table("Typed or piped", header, notes=[_NOTE])
     # The published runner keeps no log, so its episodes can't be classified.
     logged = [group for group in board.groups if group.setup.configuration]
@@ -26,9 +27,13 @@ def carriage(board: Leaderboard) -> Iterator[Table]:
         artifacts: list[str | None] = [*sorted({name for counts in ways.values() for name, _ in counts})]
         for artifact in artifacts or [None]:
             for group, counts in ways.items():
-                typed, piped = (counts[artifact or "", way] for way in ("typed", "piped"))
-                row = {"typed": typed, "piped": piped, "not_sent": tallies[group].scored - typed - piped}
+                typed, piped, unknown = (counts[artifact or "", way] for way in ("typed", "piped", "unknown"))
+                not_sent = tallies[group].scored - typed - piped - unknown
+                row = {"typed": typed, "piped": piped, "unknown": unknown, "not_sent": not_sent}
                 share = percent(typed / (typed + piped) if typed or piped else None)
                 cells = [task, artifact or ABSENT, group.title, *map(str, row.values()), share]
+                # Nothing is unknown of our own agents.
+                if not (group.setup.configuration and group.setup.configuration.conduct.external):
+                    del row["unknown"]
                 table.add(cells, {"group": group.name, "task": task, "artifact": artifact, **row})
     yield table

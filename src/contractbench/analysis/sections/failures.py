@@ -7,12 +7,17 @@ from typing import TypeVar
 from contractbench.analysis.groups import Leaderboard
 from contractbench.analysis.outcome import LABEL_AXES
 from contractbench.analysis.table import ABSENT, Row, Table, percent
+from contractbench.diagnosis.labels import Blame
 
 _Key = TypeVar("_Key")
 _COUNTS = ("Episodes", "Share", "Requests", "Share")
 _NOTE = (
     "Episodes: those that didn't pass, by the label that decided the outcome. "
     "Requests: every violation, including those that the agent recovered from."
+)
+_UNKNOWN = (
+    "unknown: the agent's model, its tools or its framework. An outside agent's model is named only on a "
+    "transcript that shows its mistake."
 )
 
 
@@ -37,6 +42,18 @@ def causes(board: Leaderboard) -> Iterator[Table]:
             if cause:
                 row = {"group": group.name, "label": label, "cause": cause, **counts}
                 table.add([group.title, label, cause, *shown], row)
+    yield table
+
+
+def blame(board: Leaderboard) -> Iterator[Table]:
+    table = Table("Who damaged the values", ["Agent", "Blame", *_COUNTS])
+    for group in board.groups:
+        episodes = Counter(each.blame for each in group.tally.misses if each.blame)
+        requests = Counter(party for each in group.tally.outcomes for party in each.blames)
+        for party, shown, counts in _distribution(episodes, requests):
+            table.add([group.title, party, *shown], {"group": group.name, "blame": party, **counts})
+            if party == Blame.UNKNOWN and _UNKNOWN not in table.notes:
+                table.notes.append(_UNKNOWN)
     yield table
 
 

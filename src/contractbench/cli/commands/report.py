@@ -51,7 +51,7 @@ def report(
         The file to write, in place of standard output.
     sections
         The tables to give, or `all`: leaderboard, metrics, dials, breaking_points, contrasts, feedback,
-        reliability, matrix, slices, labels, causes, flips, tasks, carriage, error_causes.
+        reliability, matrix, slices, labels, causes, blame, flips, tasks, carriage, error_causes.
     k
         The values of k for pass^k and pass@k. By default, the number of runs.
     figures

@@ -5,6 +5,7 @@ Text from an agent or a server follows a gutter mark, so that it can't be mistak
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich.console import Console
 from rich.text import Text
@@ -12,6 +13,7 @@ from rich.text import Text
 from contractbench.cli.console import printable, safe
 from contractbench.cli.display.difference import compared, unrelated
 from contractbench.cli.display.verdict import title
+from contractbench.diagnosis.accounts import has_own_tools
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.log import CallEvent, RefusedEvent, RequestEvent, TurnEvent, Verdict, Violation
 from contractbench.results.reader import StoredEpisode
@@ -39,6 +41,9 @@ class Timeline:
         messages = self._stored.trace.messages
         if self._full and (instruction := next((m.content for m in messages if m.role == "user"), "")):
             yield _block([_timed(0, Text("instruction", "bold")), *self._quote("|", instruction, "dim")])
+        if self._stored.trace.reported != "no" and has_own_tools(self._stored.events):
+            yield from self._transcript()
+            messages = []
         # Each tool call is one entry in the log, so counting calls finds where each reply belongs.
         said: dict[int, list[str]] = {}
         made = 0
@@ -55,6 +60,27 @@ class Timeline:
             yield _block([line for text in closing for line in self._quote('"', text, "italic")])
         if not self._stored.events:
             yield _block([Text("The agent made no tool call and no request.", "dim")])
+
+    def _transcript(self) -> Iterator[Text]:
+        """The calls of an agent's own tools. They have no times, so they can't be set among the requests."""
+        trace = self._stored.trace
+        calls = {reply: list(each) for reply, each in groupby(trace.calls(), lambda call: call.reply)}
+        yield _block([Text("What the agent reported", "bold")])
+        for index, message in enumerate(trace.messages):
+            lines = list(self._quote('"', message.content.strip(), "italic")) if message.is_reply else []
+            for call in calls.get(index, ()):
+                lines.append(
+                    _indented(
+                        Text.assemble(
+                            (f"tool call {call.number}", "bold"), (f"  {self._fit(call.tool, 16)}", "dim")
+                        )
+                    )
+                )
+                lines += self._quote("$", json.dumps(call.arguments), "cyan")
+                lines += self._quote("|", call.result or "", "dim")
+            if lines:
+                yield _block(lines)
+        yield _block([Text("What the task received", "bold")])
 
     def _calls(self) -> list[tuple[TurnEvent | None, list[_Action]]]:
         calls: list[tuple[TurnEvent | None, list[_Action]]] = []
