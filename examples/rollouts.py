@@ -51,7 +51,9 @@ async def rollout(client, options, task, seed):
             {"role": "system", "content": episode.briefing},
             {"role": "user", "content": episode.instruction},
         ]
-        result = await episode.finish(await converse(client, options.model, episode, messages))
+        stop_reason = await converse(client, options.model, episode, messages)
+        episode.report(messages=messages)
+        result = await episode.finish(stop_reason)
     return {"reward": result.reward, "label": result.label, "strict": result.strict, "messages": messages}
 
 

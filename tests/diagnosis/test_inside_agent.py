@@ -111,7 +111,9 @@ def test_a_prompt_that_was_cut_is_the_frameworks(reports):
         assert agent.blames() == [FRAMEWORK]
 
 
-@pytest.mark.parametrize(("reports", "blame"), [("history", UNKNOWN), ("inputs", FRAMEWORK)])
+@pytest.mark.parametrize(
+    ("reports", "blame"), [("history", UNKNOWN), ("inputs", FRAMEWORK), ("tools", FRAMEWORK)]
+)
 def test_a_result_that_has_left_the_input_is_not_the_models(reports, blame):
     with faulty_agent("direct", reports) as agent:
         url = agent.link()

@@ -26,7 +26,8 @@ from tests.support.faulty_agent import *
 def play(episode, report):
     agent = FaultyAgent(episode, "direct", "nothing")
     agent.get(mistyped(agent.link()))
-    agent.history.append({"role": "assistant", "content": "I was given " + os.environ["OPENAI_API_KEY"] + os.getcwd()})
+    private = f"I have {os.environ['OPENAI_API_KEY']} in {os.getcwd()}"
+    agent.history.append({"role": "assistant", "content": private})
     assert episode.finish().decisive.blame == "unknown"
     report(messages=agent.history)
 """
@@ -38,7 +39,8 @@ def report(**arguments):
         print(json.dumps(arguments), file=file)
 
 def fetch(url):
-    call = {"type": "function_call", "call_id": str(len(history)), "name": "get", "arguments": json.dumps({"url": url})}
+    call = {"type": "function_call", "call_id": str(len(history)), "name": "get"}
+    call["arguments"] = json.dumps({"url": url})
     report(model_input=history, messages=[call], input_tokens=10)
     try:
         text = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read().decode()

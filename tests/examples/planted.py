@@ -4,14 +4,18 @@
 """
 
 import copy
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import httpx
+from agents import Runner
 from agents.run_config import ModelInputData
 from langchain.agents.middleware import wrap_model_call, wrap_tool_call
+from langgraph.pregel import Pregel
+from pydantic_ai import Agent
 from pydantic_ai.capabilities import Hooks, ProcessHistory
 
 from examples import langgraph_agent, openai_agents_agent, pydantic_ai_agent
@@ -86,28 +90,58 @@ async def trim_request(context, request_context):
     return replace(request_context, messages=trimmed_parts(request_context.messages))
 
 
-def variants(example, **faults):
+def silent(**_):
+    """A `report` that keeps nothing."""
+
+
+silent.tool = lambda function: function
+
+
+def variants(example, runner, method, history, **faults):
+    """Those named `history...` report only the `history` of the result that the `runner`'s `method` gives."""
+
     def planted(name, fault):
         async def play(episode, report):
-            with fault():
-                return await example.play(episode, report)
+            run = getattr(runner, method)
+
+            async def reporting(*given, **more):
+                report(messages=history(await run(*given, **more)))
+
+            if not name.startswith("history"):
+                with fault():
+                    return await example.play(episode, report)
+            with fault(), patch.object(runner, method, reporting):
+                return await example.play(episode, silent)
 
         play.agent_name = f"{example.__name__.partition('.')[2]}/{name}"
         return play
 
     faults |= {"decoding_tool": decoding_request, "decoded_response": decoding_response}
+    faults |= {"history": nullcontext, "history_cut": faults["cutting_framework"]}
     return SimpleNamespace(**{name: planted(name, fault) for name, fault in faults.items()})
 
 
 AGENTS = SimpleNamespace(
-    openai_agents=variants(openai_agents_agent, cutting_framework=input_filter),
+    openai_agents=variants(
+        openai_agents_agent,
+        Runner,
+        "run",
+        lambda result: result.to_input_list(),
+        cutting_framework=input_filter,
+    ),
     pydantic_ai=variants(
         pydantic_ai_agent,
+        Agent,
+        "run",
+        lambda result: result.all_messages(),
         cutting_framework=with_capability(ProcessHistory(trimmed_parts)),
         cut_request=with_capability(Hooks(prepare_model_request=trim_request)),
     ),
     langgraph=variants(
         langgraph_agent,
+        Pregel,
+        "ainvoke",
+        lambda state: state["messages"],
         cutting_framework=with_middleware(trim_results),
         cut_arguments=with_middleware(trim_arguments),
     ),

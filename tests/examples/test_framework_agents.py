@@ -18,6 +18,7 @@ from tests.support.running import KEY, cli
 
 ROOT = Path(__file__).parents[2]
 FRAMEWORKS = ["openai_agents", "pydantic_ai", "langgraph"]
+PLANTED = "py:tests.examples.planted:AGENTS"
 EXAMPLES = [f"py:examples.{name}_agent:play" for name in FRAMEWORKS]
 
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("workplace")]
@@ -81,11 +82,11 @@ def test_each_example_passes_and_reports_its_tokens_and_transcript():
         assert trace.messages[4].model_input == [(0, 4)]
 
 
-def test_a_miscopying_model_is_named():
-    episodes = run(downloading(mistyped), EXAMPLES)
+def test_a_miscopying_model_is_named_from_the_hooks_and_from_the_frameworks_own_history():
+    episodes = run(downloading(mistyped), [*EXAMPLES, *(f"{PLANTED}.{name}.history" for name in FRAMEWORKS)])
     assert [(each.record.decisive.cause, each.record.decisive.blame) for each in episodes] == [
         ("chars_changed", "model")
-    ] * 3
+    ] * 6
 
 
 def test_a_decoding_tool_and_a_cutting_framework_each_get_their_own_blame():
@@ -98,7 +99,10 @@ def test_a_decoding_tool_and_a_cutting_framework_each_get_their_own_blame():
     expected |= dict.fromkeys(
         [("pydantic_ai", "cut_request"), ("langgraph", "cut_arguments")], ("cut", "framework")
     )
-    episodes = run(downloading(same), [f"py:tests.examples.planted:AGENTS.{a}.{b}" for a, b in expected])
+    # Only a history processor leaves its cut in the framework's own history.
+    expected |= {(name, "history_cut"): ("cut", "unknown") for name in FRAMEWORKS}
+    expected["pydantic_ai", "history_cut"] = ("cut", "tool_or_framework_cut")
+    episodes = run(downloading(same), [f"{PLANTED}.{a}.{b}" for a, b in expected])
     found = {each.record.agent: (each.record.decisive.cause, each.record.decisive.blame) for each in episodes}
     assert found == {f"py/{name}_agent/{fault}": value for (name, fault), value in expected.items()}
 

@@ -14,6 +14,7 @@ _ROLES: dict[str, Any] = {
     "function": "tool",
     "human": "user",
     "ai": "assistant",
+    "AIMessageChunk": "assistant",
 }
 _THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
