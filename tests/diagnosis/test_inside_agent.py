@@ -12,7 +12,7 @@ from contractbench import open_episode
 from contractbench.diagnosis import attribute_all
 from contractbench.diagnosis.alignment import edits
 from contractbench.diagnosis.labels import Blame, Cause
-from contractbench.diagnosis.log import Evidence, RequestEvent, Verdict, Violation
+from contractbench.diagnosis.log import Evidence, RequestEvent, TurnEvent, Verdict, Violation
 from contractbench.diagnosis.message_forms import read_messages
 from contractbench.diagnosis.transcript import Transcript
 from contractbench.episode.configuration import ToolFaults
@@ -380,8 +380,8 @@ def test_a_huge_transcript_is_traced_for_the_first_violation_and_not_for_all():
 CURSOR = "q7Zk+2Lw9Xr4Tn8Vb1Ym5Hc3"
 
 
-def blame_in(responses, expected, received, history, *, target="/", cause=Cause.CHARS_CHANGED):
-    """The blame for a log of these responses and then the damaged copy, with an agent's own tools."""
+def blame_in(responses, expected, received, history, *, target="/", cause=Cause.CHARS_CHANGED, turns=()):
+    """The blame for a log of these responses and then the damaged copy, with an agent's own tools or `turns`."""
     evidence = Evidence(expected=expected, received=received)
     broken = Violation(label="MUTATED_TOKEN", subject="token", cause=cause, detail="bad", evidence=evidence)
     shared = {"at": 0, "done": 0, "method": "GET", "headers": (), "body": b"", "response_headers": ()}
@@ -390,7 +390,7 @@ def blame_in(responses, expected, received, history, *, target="/", cause=Cause.
         for text in responses
     ]
     refusal = {"verdict": Verdict.VIOLATION, "violation": broken, "status": 403, "response_body": b"bad"}
-    events.append(RequestEvent(**shared, **refusal, target=target))
+    events += [*turns, RequestEvent(**shared, **refusal, target=target)]
     transcript = Transcript(messages=read_messages(history), reported="yes")
     return attribute_all([broken], events, "", transcript)[0].blame
 
@@ -410,6 +410,18 @@ def test_a_plus_that_reached_the_server_bare_is_blamed_on_whoever_put_it_in_the_
     history = [assistant(1, "get", {}), result(1, shown), assistant(2, "get", arguments), result(2, "403")]
     arrival = {"target": f"/?cursor={CURSOR}", "cause": Cause.PLUS_TO_SPACE}
     assert blame_in([given], CURSOR, CURSOR.replace("+", " "), history, **arrival) is blame
+
+
+@pytest.mark.parametrize(("wrote", "blame"), [(CURSOR, Blame.SHELL), (quote(CURSOR), EITHER)])
+def test_the_shell_is_not_blamed_for_a_command_that_a_tool_decoded(wrote, blame):
+    turns = [
+        TurnEvent(at=0, started=0, done=0, tool="bash", arguments={"command": command}, shown=shown)
+        for command, shown in [("get", CURSOR), (f"curl '/?cursor={CURSOR}'", "bad")]
+    ]
+    call = assistant(2, "bash", {"command": f"curl '/?cursor={wrote}'"})
+    history = [assistant(1, "bash", {"command": "get"}), result(1, CURSOR), call, result(2, "bad")]
+    arrival = {"target": f"/?cursor={CURSOR}", "cause": Cause.PLUS_TO_SPACE, "turns": turns}
+    assert blame_in([], CURSOR, CURSOR.replace("+", " "), history, **arrival) is blame
 
 
 def test_a_short_value_is_not_found_in_a_call_by_chance():

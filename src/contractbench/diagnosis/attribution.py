@@ -126,8 +126,7 @@ class _Tracer:
         else:
             self._budget -= self._costs[count]
             cause, found = self._trace_turns(expected, received, cause, self._turns[:count])
-        # The log ends where an outside agent begins, and its model is only one part of that.
-        if found.blame is Blame.MODEL and (accounts := self._accounts):
+        if found.call and (accounts := self._accounts):
             self._budget -= accounts.size + _OVERHEAD * len(accounts.exchanges)
             issued = [
                 each.value for each in self._lifetimes if each.subject == violation.subject and each.value
@@ -136,7 +135,7 @@ class _Tracer:
             copy = action and DamagedCopy(
                 accounts, expected, received, cause, action, found.call - 1, repeats, issued
             )
-            found = copy.follow() if copy else _NOBODY
+            found = _looked_into(found, copy) if copy else _NOBODY
         self._known[key] = cause, found
         return cause, found
 
@@ -160,6 +159,16 @@ class _Tracer:
         ):
             cause = Cause.LINK_TEXT
         return cause, Attribution(Blame.MODEL, "", count)
+
+
+def _looked_into(by_log: Attribution, copy: DamagedCopy) -> Attribution:
+    """The log ends where an outside agent begins, and the agent's model is only one part of it."""
+    inside = copy.follow()
+    if by_log.blame is Blame.SHELL:  # Bad quoting stands, unless the model wrote the command better.
+        return by_log if inside.blame in (None, Blame.MODEL, Blame.UNKNOWN) else inside
+    if copy.cause is Cause.LINK_TEXT:
+        return inside._replace(reason=f"It is the visible text of a link, not its target. {inside.reason}")
+    return inside
 
 
 def _is_link_text(page: str, expected: str, received: str) -> bool:

@@ -61,7 +61,7 @@ class Attribution(NamedTuple):
     reason: str
     """A sentence that gives the evidence."""
     call: int = 0
-    """For `Blame.MODEL`: the number of the call that held the damaged copy."""
+    """The number of the call that was written wrongly, if one was."""
 
 
 def trace(expected: str, received: str, cause: Cause, turns: Sequence[Turn], instruction: str) -> Attribution:
@@ -85,9 +85,8 @@ def trace(expected: str, received: str, cause: Cause, turns: Sequence[Turn], ins
                 return Attribution(
                     Blame.PIPELINE, f"The agent wrote it whole in {call}, and it was changed later."
                 )
-            return Attribution(
-                Blame.SHELL, f"The agent wrote it whole in {call}; its quoting or its client changed it."
-            )
+            reason = f"The agent wrote it whole in {call}; its quoting or its client changed it."
+            return Attribution(Blame.SHELL, reason, turn.number)
         if expected in written:
             return Attribution(
                 Blame.PIPELINE,
@@ -157,7 +156,8 @@ def _miswritten(
     expected: str, received: str, turn: Turn, turns: Sequence[Turn], instruction: str
 ) -> Attribution:
     """Who is to blame for a value written wrongly in `turn`: it may have been damaged before it was read."""
-    return Attribution(*_as_read(expected, received, turn, turns, instruction), turn.number)
+    blame, reason = _as_read(expected, received, turn, turns, instruction)
+    return Attribution(blame, reason, turn.number if blame is Blame.MODEL else 0)
 
 
 def _as_read(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from re import findall
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, JsonValue
@@ -109,8 +108,8 @@ class Transcript(BaseModel):
 
     def _fenced_blocks(self) -> Iterator[tuple[int, str, JsonValue, str | None]]:
         for index, (message, answer) in enumerate(zip(self.messages, self.messages[1:], strict=False)):
-            for block in findall(r"(?s)```[\w-]*\n(.*?)\n```", message.content) if message.is_reply else ():
-                yield index, "text", {"command": block}, answer.content
+            for block in message.content.split("```")[1::2] if message.is_reply else ():
+                yield index, "text", {"command": block.partition("\n")[2].removesuffix("\n")}, answer.content
 
 
 @dataclass(frozen=True)
