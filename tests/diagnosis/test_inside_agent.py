@@ -381,7 +381,7 @@ CURSOR = "q7Zk+2Lw9Xr4Tn8Vb1Ym5Hc3"
 
 
 def blame_in(responses, expected, received, history, *, target="/", cause=Cause.CHARS_CHANGED, turns=()):
-    """The blame for a log of these responses and then the damaged copy, with an agent's own tools or `turns`."""
+    """The blame for a log of these responses, or of these `turns`, and then the damaged copy."""
     evidence = Evidence(expected=expected, received=received)
     broken = Violation(label="MUTATED_TOKEN", subject="token", cause=cause, detail="bad", evidence=evidence)
     shared = {"at": 0, "done": 0, "method": "GET", "headers": (), "body": b"", "response_headers": ()}

@@ -32,8 +32,7 @@ def carriage(board: Leaderboard) -> Iterator[Table]:
                 row = {"typed": typed, "piped": piped, "unknown": unknown, "not_sent": not_sent}
                 share = percent(typed / (typed + piped) if typed or piped else None)
                 cells = [task, artifact or ABSENT, group.title, *map(str, row.values()), share]
-                # Nothing is unknown of our own agents.
-                if not (group.setup.configuration and group.setup.configuration.conduct.external):
+                if not unknown:  # Programs that read the rows of earlier results find them as they were.
                     del row["unknown"]
                 table.add(cells, {"group": group.name, "task": task, "artifact": artifact, **row})
     yield table
