@@ -64,7 +64,7 @@ async def play(episode, report):
 
     model = ChatOpenAI(model=MODEL, use_responses_api=True)
     graph = create_agent(model, [http_request, write_file, wait], system_prompt=episode.briefing)
-    config = {"callbacks": [Reporting(report)], "recursion_limit": 60}  # A reply and its calls are two steps.
+    config = {"callbacks": [Reporting(report)], "recursion_limit": 200}  # Two steps for each reply.
     try:
         async with httpx.AsyncClient(trust_env=False) as client:
             with tracing_context(enabled=False):

@@ -67,7 +67,7 @@ async def play(episode, report):
     try:
         async with httpx.AsyncClient(trust_env=False) as client:
             await Runner.run(
-                agent, episode.instruction, max_turns=30, hooks=Reporting(report), run_config=config
+                agent, episode.instruction, max_turns=100, hooks=Reporting(report), run_config=config
             )
     except MaxTurnsExceeded:
         return StopReason.MAX_TURNS

@@ -60,7 +60,7 @@ async def play(episode, report):
     )
     try:
         async with agent, httpx.AsyncClient(trust_env=False) as client:
-            await agent.run(episode.instruction, usage_limits=UsageLimits(request_limit=30))
+            await agent.run(episode.instruction, usage_limits=UsageLimits(request_limit=100))
     except UsageLimitExceeded:
         return StopReason.MAX_TURNS
     except ModelAPIError as error:

@@ -110,12 +110,12 @@ def test_a_decoding_tool_and_a_cutting_framework_each_get_their_own_blame():
 def test_each_example_waits_on_the_episodes_clock_writes_files_and_stops_at_its_limit():
     def script(conversation):
         if conversation.turn:
-            return Reply(calls=[Call('{"seconds": 10}', "wait")])
+            return Reply(calls=[Call('{"seconds": 5}', "wait")])
         return Reply(calls=[Call('{"name": "file_0.txt", "content": "mine"}', "write_file")])
 
     for episode in run(script, EXAMPLES):
         record = episode.record
-        assert (record.stop_reason, record.virtual_seconds, episode.trace.turns) == ("max_turns", 290, 30)
+        assert (record.stop_reason, record.virtual_seconds, episode.trace.turns) == ("max_turns", 495, 100)
         assert episode.outputs == {"file_0.txt": b"mine"}
 
 
