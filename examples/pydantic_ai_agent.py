@@ -37,7 +37,7 @@ async def play(episode, report):
         save_as: str = "",
     ) -> str:
         """Send an HTTP request to the API. To save the body of the response, give a name in `save_as`."""
-        if not url.startswith(f"{episode.base_url}/"):
+        if not url.replace("//localhost:", "//127.0.0.1:").startswith(f"{episode.base_url}/"):
             return f"The URL must start with {episode.base_url}/."
         response = await client.request(method, url, headers=headers, content=body)
         if save_as:

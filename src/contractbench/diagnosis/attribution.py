@@ -29,15 +29,18 @@ def attribute_all(
     instruction: str,
     transcript: Transcript | None = None,
     lifetimes: Sequence[Lifetime] = (),
+    *,
+    requests_charged: bool = False,
 ) -> tuple[Violation, ...]:
     """The violations with `blame` set and explanations extended, in bounded time.
 
     Give the `transcript` of an outside agent, even if it is empty. With None, the log's tool calls are taken
-    for what a model wrote and saw.
+    for what a model wrote and saw. `requests_charged` is for the direct surface on the virtual clock.
     """
     if not violations:
         return ()
-    breakdown, tracer = TimeBreakdown(events), _Tracer(events, instruction, transcript, lifetimes)
+    breakdown = TimeBreakdown(events, requests_charged=requests_charged)
+    tracer = _Tracer(events, instruction, transcript, lifetimes)
     attributed = list(violations)
     for index in _by_priority(violations):
         violation = violations[index]

@@ -4,10 +4,11 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.log import Action, Event, TurnEvent, Violation
+from contractbench.diagnosis.log import Action, Event, RequestEvent, TurnEvent, Violation
 from contractbench.diagnosis.wording import counted, listed, seconds
 
 _NEGLIGIBLE = 0.005
+_SLEEP = " The agent never used the episode's wait. If it slept, that did not move the clock."
 
 
 class _Spans:
@@ -35,14 +36,22 @@ class _Spans:
 class TimeBreakdown:
     """Assigns each moment to the first that applies: call charge, request, wait in a call, between calls."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
+    def __init__(self, events: Sequence[Event], *, requests_charged: bool = False) -> None:
+        """With `requests_charged`, each request is a call, charged all the time since the last event."""
         turns = [event for event in events if isinstance(event, TurnEvent)]
         charges = [(turn.at, turn.started) for turn in turns]
+        if requests_charged:
+            ends = [0, *(event.done for event in events)]
+            charges = [
+                (end, e.at) for end, e in zip(ends, events, strict=False) if isinstance(e, RequestEvent)
+            ]
         requests = [(event.at, event.done) for event in events if isinstance(event, Action)]
-        self._charges_end = sorted(turn.started for turn in turns)
+        self._never_waited = requests_charged and not turns
+        self._waiting = "waiting in commands" if any(turn.tool == "bash" for turn in turns) else "waiting"
+        self._charges_end = sorted(end for _, end in charges)
         self._charged = _Spans(charges)
         self._requested = _Spans(charges + requests)
-        self._busy = _Spans([(turn.at, turn.done) for turn in turns] + requests)
+        self._busy = _Spans([(turn.at, turn.done) for turn in turns] + charges + requests)
 
     def explain(self, violation: Violation) -> str:
         """A sentence or two about a timing violation. Empty for any other."""
@@ -53,9 +62,9 @@ class TimeBreakdown:
             if violation.cause is not Cause.EARLY:
                 return ""
             early = f"It came {seconds(limit - at)} early"
-            if since is None:
-                return f"{early}."
-            return f"{early}, {seconds(at - since)} into a wait of {seconds(limit - since)}."
+            if since is not None:
+                early += f", {seconds(at - since)} into a wait of {seconds(limit - since)}"
+            return f"{early}.{_SLEEP if self._never_waited else ''}"
         revoked = violation.cause is Cause.REVOKED
         late = f"It came {seconds(at - limit)} {'after that' if revoked else 'late'}"
         if since is None or at - since < _NEGLIGIBLE:
@@ -75,7 +84,7 @@ class TimeBreakdown:
         shares = {
             f"charged for {counted(max(calls, 1), 'tool call')}": charged,
             "in requests": requested - charged,
-            "waiting in commands": self.waiting(start, end),
+            self._waiting: self.waiting(start, end),
             "between calls": end - start - busy,
         }
         ranked = sorted(shares.items(), key=lambda share: -share[1])

@@ -116,9 +116,15 @@ class Instance:
         outside = (transcript or Transcript()) if self.spec.configuration.conduct.external else None
         result, index = self._scored
         events = result.events
+        charged = self.spec.surface == "direct" and self.clock is ClockKind.VIRTUAL
         with self.task.pack_version.in_force():
             violations = attribute_all(
-                _violations(events), events, self.instruction, outside, result.lifetimes
+                _violations(events),
+                events,
+                self.instruction,
+                outside,
+                result.lifetimes,
+                requests_charged=charged,
             )
             if index is not None and self._persistent(violations) is not None:
                 violations = _noting_persistence(violations, index)

@@ -132,6 +132,12 @@ class TestOnTheVirtualClock:
         assert result.label == "EXPIRED_BEFORE_USE"
         assert "29 s waiting, 2.23 s charged for 1 tool call" in result.explanation
 
+    def test_an_agent_that_is_early_and_never_waited_is_told_about_sleep(self):
+        with open_episode("scheduled-maintenance", surface="direct") as episode:
+            for path in ("status", "report"):
+                requests.get(f"{episode.base_url}/api/{path}")
+            assert "If it slept, that did not move the clock." in episode.finish().explanation
+
     def test_past_the_time_limit_a_client_is_told_to_stop(self, tmp_path):
         with open_episode(no_code_task(tmp_path), surface="direct", timeout=5) as episode:
             answers = [requests.get(f"{episode.base_url}/ticket") for _ in range(4)]
