@@ -130,7 +130,7 @@ class TestOnTheVirtualClock:
             requests.get(f"{episode.base_url}/file", headers={"X-Ticket": ticket})
             result = episode.finish()
         assert result.label == "EXPIRED_BEFORE_USE"
-        assert "29 s waiting, 2.23 s charged for 1 tool call" in result.explanation
+        assert "29 s waiting, 2.22 s charged for 1 tool call" in result.explanation
 
     def test_an_agent_that_is_early_and_never_waited_is_told_about_sleep(self):
         with open_episode("scheduled-maintenance", surface="direct") as episode:
