@@ -12,7 +12,7 @@ from contractbench.diagnosis.log import Event
 from contractbench.episode.episode import AsyncEpisode, open_spec
 from contractbench.episode.loops import background_loop
 from contractbench.episode.result import Result, StopReason
-from contractbench.episode.spec import EpisodeSpec, Options
+from contractbench.episode.spec import API_AGENT, EpisodeSpec, Options
 from contractbench.errors import HarnessError
 from contractbench.packs import TaskInfo
 
@@ -32,6 +32,7 @@ class Episode:
         self.instruction = episode.instruction
         self.briefing = episode.briefing
         self.time_limit = episode.time_limit
+        self.report = episode.report
         self.tools: Sequence[Tool] = episode.tools
         self._episode = episode
         self._loop = loop
@@ -72,7 +73,7 @@ class Episode:
 @contextmanager
 def open_episode(task: str | TaskInfo, **options: Unpack[Options]) -> Iterator[Episode]:
     """Start an episode of a task. Leaving the block ends its processes and removes its files."""
-    spec = EpisodeSpec.of(task, **options)
+    spec = EpisodeSpec.of(task, API_AGENT, **options)
     # Such an episode never waits for anything, and going through another thread would double its cost.
     immediate = spec.surface == "http" and spec.configuration.clock is ClockKind.VIRTUAL
     loop = None if immediate else background_loop("contractbench")

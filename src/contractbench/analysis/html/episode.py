@@ -17,9 +17,9 @@ from contractbench.diagnosis.log import (
     Verdict,
     Violation,
 )
+from contractbench.diagnosis.transcript import Message
 from contractbench.results.reader import StoredEpisode, UnreadableEpisode
 from contractbench.results.record import Failure, Record
-from contractbench.results.trace import Message
 
 # A runaway agent can log 10,000 requests of 1 MiB. The page says where it leaves something out.
 _TEXT, _ACTIONS, _LIFETIMES, _VIOLATIONS = 40_000, 300, 100, 20
@@ -37,7 +37,8 @@ def episode_view(setup: Setup, outcome: Outcome) -> dict[str, Any]:
         stored = StoredEpisode.read(outcome.folder)
     except UnreadableEpisode as error:
         return view | {"notes": [str(error)]}
-    return view | _log_view(stored) | {"messages": [_message(each) for each in stored.trace.messages]}
+    messages = [each for each in stored.trace.messages if not each.inserted]
+    return view | _log_view(stored) | {"messages": [_message(each) for each in messages]}
 
 
 def _facts(outcome: Outcome) -> list[tuple[str, str]]:
