@@ -28,7 +28,7 @@ ID = "1234567890123456789"
 def test_the_cause_is_named_and_the_label_stays(expected, received, cause, words):
     finding = diagnose(received, [expected])
     assert (finding.cause, finding.label) == (cause, compare_characters(received, [expected]).label)
-    assert words in finding.explanation
+    assert words in finding.explanation and f"offset {finding.offset}" in finding.explanation
 
 
 def test_every_cause_has_a_remedy():

@@ -60,7 +60,7 @@ PLACES = {"prompt": PROMPT, "output": OUTPUT, "command": INPUT}
 
 @pytest.mark.parametrize(
     "first",
-    [first if first in (0, 4, 9) else slow(first) for first in range(len(CHANGES))],
+    [first if first in (0, 9) else slow(first) for first in range(len(CHANGES))],
     ids=lambda first: CHANGES[first][0],
 )
 def test_a_change_shows_in_its_own_direction_and_check_alone(first):
@@ -78,7 +78,7 @@ def test_a_change_shows_in_its_own_direction_and_check_alone(first):
 @pytest.mark.parametrize(
     ("setting", "expected"),
     [
-        ("output=text.strip()", found("whitespace", OUTPUT, "altered", "whitespace")),
+        slow("output=text.strip()", found("whitespace", OUTPUT, "altered", "whitespace")),
         ("command=text[:1000]", found("long_url", INPUT, "cut", "cut")),
         slow("output=text.rstrip()", found("whitespace", OUTPUT, "altered", "whitespace")),
         slow(r"output=text.replace('\n', '\r\n')", found("line_ends", OUTPUT, "altered", "whitespace")),
@@ -128,7 +128,7 @@ MIDDLE = "text if len(text) <= {0} else text[:{1}] + {2!r} + text[-{1}:]".format
 @pytest.mark.parametrize(
     ("output", "limits"),
     [
-        ("text[:5000]", [(5000, "characters", "head", False)]),
+        slow("text[:5000]", [(5000, "characters", "head", False)]),
         (MIDDLE(8192, 2000, "\n[snip]\n"), [(8192, "characters", "head_and_tail", True)]),
         ("''.join(text.splitlines(True)[:100])", [(100, "lines", "head", False)]),
         slow("text[-3001:]", [(3001, "characters", "tail", False)]),

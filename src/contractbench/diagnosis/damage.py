@@ -41,7 +41,7 @@ def diagnose(received: str, issued: Sequence[str]) -> Finding:
     finding = compare_characters(received, issued)
     if finding.expected and (description := name_whole_change(finding.expected, received, finding.cause)):
         # The label stays, since rewards depend on it.
-        return replace(finding, cause=description[0], explanation=sentence(description[1]))
+        return replace(_mutated(finding.expected, received, [description]), label=finding.label)
     return finding
 
 
