@@ -42,7 +42,7 @@ _TEMPLATES = {
 _SOURCES = (
     "*.py",
     "contracts/**/*",
-    "diagnosis/*.py",
+    "diagnosis/**/*",
     "results/*.py",
     "episode/**/*",
     "runs/__init__.py",

@@ -43,16 +43,17 @@ class UrlTrapEllipsis(GatedDownload):
     def refuse_link_text(self, target: str) -> None:
         """Refuse a target that has the dots, or is a link's text without them. No signed URL is either."""
         plain = self.site.base_url + target.replace("&amp;", "&")
-        texts = [self.link_text(url.value) for url in self.urls.issued]
+        texts = {self.link_text(url.value): url.value for url in self.urls.issued}
         if self.pack_version.at_least("1.1.0") and self.holds_more_than_the_text(plain):
             return
         if "..." in target or f"{plain}..." in texts:
+            meant = texts.get(f"{plain.removesuffix('...')}...", "").removeprefix(self.site.base_url)
             raise refusal(
                 Refuse(403, label=Label.VISIBLE_TEXT_MISMATCH),
                 self.urls.subject,
                 Cause.LINK_TEXT,
                 "This is the shortened text of the link, not its target.",
-                evidence=Evidence(received=target),
+                evidence=Evidence(expected=meant or None, received=target),
             )
 
     def holds_more_than_the_text(self, sent: str) -> bool:
