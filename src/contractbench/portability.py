@@ -17,8 +17,8 @@ def refuse_on_windows(what: str, *advice: str) -> None:
         raise UsageError(" ".join([f"{what} does not work on Windows.", USE_WSL, *advice]))
 
 
-def open_files_up_to(wanted: int) -> None:
-    """Raise this process's limit on open files, as far as it may."""
+def open_files_up_to(wanted: int) -> int:
+    """Raise this process's limit on open files, as far as it may. Returns how many of them it may open."""
     # Windows has no such limit, and macOS has a lower ceiling than the one that it reports.
     with suppress(ImportError, ValueError, OSError):
         import resource
@@ -27,6 +27,8 @@ def open_files_up_to(wanted: int) -> None:
         if soft != resource.RLIM_INFINITY and soft < wanted:
             allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return allowed
+    return wanted
 
 
 @contextmanager

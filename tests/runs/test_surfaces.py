@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import resource
 import shlex
 import subprocess
 import sys
@@ -108,6 +109,33 @@ def test_a_function_passes(surface, function):
 @pytest.mark.heavy
 def test_an_agent_that_only_sends_requests_is_not_taken_for_silent():
     assert run("direct", "--agent", f"{AGENTS}:polling_for_a_while", "--provider-timeout", 2).code == 0
+
+
+def test_a_function_that_runs_on_is_still_answered_by_its_own_episode(monkeypatch):
+    monkeypatch.setattr("contractbench.episode.supervised.SECONDS_TO_WIND_UP", 0)
+    run("direct", "--agent", f"{AGENTS}:overrunning")
+    no_shell.may_go_on.set()
+    assert no_shell.late_answers.get(timeout=120)["error"] == "episode_over"
+    assert [record["stop_reason"] for record in records("out").values()] == ["timeout"]
+
+
+@pytest.mark.heavy
+def test_a_low_limit_on_open_files_lowers_the_concurrency_and_no_score():
+    flags = ["--surface", "direct", "--tasks", TASK, "--k", 60, "--concurrency", 60, "--workers", 1]
+    with start(
+        *(
+            "run",
+            "--agent",
+            f"{AGENTS}:slowly_with_its_own_tools",
+            *flags,
+            "--outdir",
+            Path("out").absolute(),
+        ),
+        cwd=SUPPORT.parents[1],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)),
+    ) as process:
+        assert "only 8 episodes at once" in process.communicate()[1]
+    assert [record["strict"] for record in records("out").values()] == [True] * 60
 
 
 @pytest.mark.heavy

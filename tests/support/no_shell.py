@@ -3,8 +3,10 @@
 import asyncio
 import json
 import os
+import queue
 import re
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -62,6 +64,22 @@ def polling_for_a_while(episode):
         for _ in range(30):
             http.get(f"{episode.base_url}/api/status")
             time.sleep(0.1)
+
+
+late_answers = queue.Queue()
+may_go_on = threading.Event()
+
+
+def overrunning(episode):
+    with httpx2.Client(trust_env=False, timeout=120) as http:
+        http.get(f"{episode.base_url}/_contractbench/wait?seconds=9999")
+        may_go_on.wait(120)
+        late_answers.put(http.get(f"{episode.base_url}/api/status").json())
+
+
+async def slowly_with_its_own_tools(episode):
+    await asyncio.sleep(1)
+    await with_its_own_tools(episode)
 
 
 async def over_mcp(client, instruction):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import math
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from typing import Any, Unpack
 
@@ -145,6 +146,11 @@ class AsyncEpisode:
         """End the episode without a score. Leaving its `with` block does this."""
         self._closed = True
         await self._surface.close()
+
+    def keep_port_until(self, agent_ended: Future[Any]) -> None:
+        """For the harness: on the direct surface, let no other episode have this address before then."""
+        if keep := getattr(self._surface, "keep_port_until", None):
+            keep(agent_ended)
 
     def _require_open(self) -> None:
         if self._closed:

@@ -32,7 +32,7 @@ logger = logging.getLogger("contractbench")
 MODEL_CONCURRENCY = 8
 _EPISODES_PER_CORE = 4
 _WAITING_EPISODES_PER_WORKER = 32
-_FILES_PER_EPISODE = 16
+_FILES_PER_EPISODE, _FILES_PER_DIRECT_EPISODE = 16, 8
 _TICK_SECONDS = 0.25
 
 
@@ -103,7 +103,7 @@ def execute(
     with ExitStack() as stack:
         progress = Progress([stack.enter_context(PlanProgress.locking(plan)) for plan in plans])
         concurrency, count = schedule.size(progress.tallies)
-        allow_open_files(concurrency)
+        concurrency = _within(allow_open_files(concurrency), concurrency, count, plans)
         workers = stack.enter_context(schedule.executor(count)) if concurrency else ()
         for tally in progress.tallies:
             tally.store.expect(tally.plan.slots())
@@ -112,9 +112,18 @@ def execute(
         return progress
 
 
-def allow_open_files(episodes: int) -> None:
-    """Raise this process's limit on open files, as far as it may, to suit that many episodes at once."""
-    open_files_up_to(256 + _FILES_PER_EPISODE * episodes)
+def allow_open_files(episodes: int) -> int:
+    """Raise this process's limit on open files to suit that many episodes at once. Returns what it got."""
+    return open_files_up_to(256 + _FILES_PER_EPISODE * episodes)
+
+
+def _within(open_files: int, concurrency: int, workers: int, plans: Sequence[Plan]) -> int:
+    """On the direct surface, a lack of files would crash the agent's own tools, and so be scored."""
+    most = max(1, (open_files - 64) // _FILES_PER_DIRECT_EPISODE) * workers
+    if most >= concurrency or all(plan.configuration.surface != "direct" for plan in plans):
+        return concurrency
+    logger.warning("The limit on open files (ulimit -n) allows only %d episodes at once.", most)
+    return most
 
 
 @dataclass(slots=True)

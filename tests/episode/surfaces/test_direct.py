@@ -2,7 +2,7 @@ import asyncio
 import html
 import re
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from contractbench.episode.surfaces.address import Address
 from contractbench.episode.surfaces.direct import DirectSurface
 from contractbench.packs import load_pack
 from tests.support.packs import no_code_task, write_task
+from tests.support.running import wait_until
 
 
 def play(folder, client, *edits, **options):
@@ -83,6 +84,11 @@ def test_a_fault_in_the_task_is_an_error_and_not_a_score(tmp_path):
 @pytest.fixture
 def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
+
+
+def listening(episode):
+    with socket.socket() as line:
+        return line.connect_ex(("127.0.0.1", int(episode.base_url.rpartition(":")[2]))) == 0
 
 
 def download(episode, get):
@@ -164,8 +170,21 @@ class TestOnTheVirtualClock:
             list(pool.map(lambda episode: download(episode, requests.get), episodes))
             assert all(episode.finish().strict for episode in episodes)
         assert not any(Path(episode.output_dir).parent.exists() for episode in episodes)
-        with socket.socket() as line:
-            assert line.connect_ex(("127.0.0.1", int(episodes[0].base_url.rpartition(":")[2])))
+        assert not listening(episodes[0])
+
+    def test_an_agent_that_outlives_its_episode_keeps_the_port_and_changes_nothing(self, tmp_path):
+        async def run():
+            async with open_episode_async(no_code_task(tmp_path), surface="direct") as episode:
+                episode.keep_port_until(ended)
+                await episode.finish()
+            return episode
+
+        ended = Future()
+        episode = asyncio.run(run())
+        assert requests.get(f"{episode.base_url}/ticket").json()["error"] == "episode_over"
+        assert episode.events == ()
+        ended.set_result(None)
+        wait_until(lambda: not listening(episode))
 
     def test_requests_in_parallel_are_each_charged(self, tmp_path):
         with open_episode(no_code_task(tmp_path), surface="direct") as episode, ThreadPoolExecutor(8) as pool:

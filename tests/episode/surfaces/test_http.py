@@ -110,12 +110,13 @@ def test_a_body_that_is_an_object_is_sent_as_json_and_nulls_are_left_out(episode
     ("tool", "arguments", "words"),
     [
         *(
-            ("http_request", {"url": url}, "reaches only http://localhost:8080")
+            ("http_request", {"url": url}, "must start with http://localhost:8080")
             for url in (
                 *("", "ticket", "//example.invalid/", "http://example.invalid:8080/", "file:///ticket"),
                 *("http://localhost:8081/", "https://localhost:8080/", "http://localhost:8080@a.invalid/"),
             )
         ),
+        ("http_request", {"url": "/", "params": {"a": "b"}}, 'no argument "params"'),
         ("http_request", {}, '"url", a string'),
         ("http_request", {"url": "/", "method": "GET /"}, "one word"),
         ("http_request", {"url": "/", "headers": "A: b"}, "must be an object"),
@@ -167,7 +168,7 @@ def test_a_tool_fault_reaches_a_header_and_is_blamed_for_it(task):
 
 def test_a_url_that_a_tool_fault_spoils_is_not_sent(task):
     with open_episode(task, surface="http", tool_faults=ToolFaults(cut_input=10)) as episode:
-        assert request(episode, f"{episode.base_url}/ticket").startswith("Error: This tool reaches only")
+        assert request(episode, f"{episode.base_url}/ticket").startswith("Error: A URL must start with")
         assert episode.finish().label == "TOOL_INPUT_TOO_LONG"
 
 

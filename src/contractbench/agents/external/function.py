@@ -49,6 +49,7 @@ class FunctionAgent:
         given = proxy if _is_async(self._function) else Episode(proxy, loop)
         keywords = {"report": report} if self._reports else {}
         call = _Call(lambda: self._function(given, **keywords))
+        episode.keep_port_until(call.outcome)
         try:
             await supervised.oversee(call.ended, self._patience)
         finally:
@@ -78,7 +79,7 @@ class _CrossLoopEpisode:
         self._supervised, self._loop = supervised, loop
 
     def __getattr__(self, name: str) -> Any:
-        if name == "close" or name.startswith("_"):
+        if name in ("close", "keep_port_until") or name.startswith("_"):
             raise AttributeError(f"The episode that a run gives to an agent has no {name!r}.")
         return getattr(self._supervised.episode, name)
 
@@ -105,9 +106,9 @@ class _Call:
     """One call of the function, in a thread that can't keep the process alive."""
 
     def __init__(self, function: Callable[[], Any]) -> None:
-        self._outcome: Future[tuple[Any, BaseException | None]] = Future()
+        self.outcome: Future[tuple[Any, BaseException | None]] = Future()
         self._awaiting: Future[Any] | None = None
-        self.ended = asyncio.wrap_future(self._outcome)
+        self.ended = asyncio.wrap_future(self.outcome)
         """Gives what it returned, and what it raised."""
         threading.Thread(target=self._run, args=(function,), name="contractbench-agent", daemon=True).start()
 
@@ -125,9 +126,9 @@ class _Call:
                 self._awaiting = asyncio.run_coroutine_threadsafe(_awaited(value), loop)
                 value = self._awaiting.result()
         except BaseException as error:
-            self._outcome.set_result((None, error))
+            self.outcome.set_result((None, error))
         else:
-            self._outcome.set_result((value, None))
+            self.outcome.set_result((value, None))
 
 
 async def _awaited(value: Awaitable[T]) -> T:

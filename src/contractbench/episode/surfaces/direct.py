@@ -6,6 +6,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Collection, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -54,7 +55,8 @@ class DirectSurface(InProcessSurface):
         self._listener, self._costs = listener, config.costs
         self._connections: set[asyncio.Task[None]] = set()
         self._server: asyncio.Server | None = None
-        self._stopped = False
+        self._over = False
+        self._agent_ended: Future[Any] | None = None
 
     @property
     def briefing(self) -> str:
@@ -78,6 +80,10 @@ class DirectSurface(InProcessSurface):
         await super().serve(service, time_limit)
         await _on_server_loop(self._start())
 
+    def keep_port_until(self, agent_ended: Future[Any]) -> None:
+        """An agent that outlives its episode would otherwise reach the next one that gets this port."""
+        self._agent_ended = agent_ended
+
     def objection(self, name: str, arguments: Json) -> str | None:
         return objection_to(WAIT, arguments)
 
@@ -100,11 +106,21 @@ class DirectSurface(InProcessSurface):
         self._server = await asyncio.start_server(self._accept, sock=self._listener)
 
     async def _stop(self) -> None:
-        self._stopped = True
+        self._over, loop = True, asyncio.get_running_loop()
+        if self._agent_ended and not self._agent_ended.done():
+            self._agent_ended.add_done_callback(lambda _: loop.call_soon_threadsafe(self._hang_up))
+            self._drop_connections()
+        else:
+            self._hang_up()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _hang_up(self) -> None:
         (self._server or self._listener).close()
+        self._drop_connections()
+
+    def _drop_connections(self) -> None:
         for connection in self._connections:
             connection.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connection = asyncio.create_task(self._handle_connection(reader, writer))
@@ -115,7 +131,7 @@ class DirectSurface(InProcessSurface):
     async def _handle_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         http = HttpConnection(self.limits.request_bytes, self.service.task.pack_version.rules)
         with suppress(OSError):  # which includes TimeoutError
-            while not (http.finished or self._stopped):
+            while not http.finished:
                 if (request := http.next_request()) is None:
                     writer.write(http.interim())
                     # A real time-out would make a virtual episode depend on how long its model thinks.
@@ -129,6 +145,8 @@ class DirectSurface(InProcessSurface):
 
     async def _answer(self, request: WireRequest) -> WireResponse | None:
         """On the virtual clock this never yields, so requests are taken one at a time, as they come."""
+        if self._over:
+            return _OVER
         path, _, query = request.target.partition("?")
         if path == WAIT_PATH and self.now <= self.time_limit:
             return await self._wait_as_asked(query)
@@ -139,9 +157,7 @@ class DirectSurface(InProcessSurface):
         except HarnessError as fault:
             self.fault = fault
             return WireResponse(500)
-        if response is None and self.exact:
-            return _json(403, error="episode_over", detail="The episode's time limit has passed. Stop.")
-        return response
+        return _OVER if response is None and self.exact else response
 
     async def _wait_as_asked(self, query: str) -> WireResponse:
         try:
@@ -198,6 +214,9 @@ def _characters(request: WireRequest) -> int:
 
 def _json(status: int, **body: str) -> WireResponse:
     return WireResponse(status, (("Content-Type", "application/json"),), json.dumps(body).encode())
+
+
+_OVER = _json(403, error="episode_over", detail="The episode is over, or its time limit has passed. Stop.")
 
 
 async def _on_server_loop(work: Coroutine[Any, Any, T]) -> T:

@@ -50,6 +50,10 @@ class BadCall(Exception):
 
 
 def build_request(arguments: Json, base_url: str, limits: Limits) -> WireRequest:
+    known = HTTP_REQUEST.parameters["properties"]
+    for name in (name for name, value in arguments.items() if value and name not in known):
+        # A request without its `params` or `json` would be held against the model.
+        raise BadCall(f"There is no argument {json.dumps(name[:40])}. The arguments are: {', '.join(known)}.")
     method, body = arguments.get("method") or "GET", arguments.get("body")
     if not (isinstance(method, str) and _TOKEN.fullmatch(method)):
         raise BadCall('"method" must be one word, such as GET or POST.')
@@ -77,7 +81,7 @@ def _split(url: str, base_url: str) -> tuple[str, str]:
         f"localhost:{port}",
         f"127.0.0.1:{port}",
     ):
-        raise BadCall(f"This tool reaches only {base_url}, and the URL starts with {json.dumps(url[:40])}.")
+        raise BadCall(f"A URL must start with {base_url} or a single /, unlike {json.dumps(url[:40])}.")
     target = _NOT_IN_A_REQUEST_LINE.sub(lambda run: quote(run[0]), found["target"])
     return host, target if target.startswith("/") else f"/{target}"
 
