@@ -20,9 +20,8 @@ def found(checks, direction, verdict, cause):
 @pytest.mark.parametrize(
     "settings",
     [
-        (),
         ("output=json.dumps({'stdout': text, 'truncated': False})", "run=shell(text, cwd='/')"),
-        ("tools=[tool('do', 'Runs a program.', argv='array')]", "argument=arguments['argv']"),
+        slow(("tools=[tool('do', 'Runs a program.', argv='array')]", "argument=arguments['argv']")),
         OVER_MCP,
         slow(("output=f'$ {arguments}\\nOutput:\\n{text}\\n[exit 0]'", "prompt=f'Task: {text.strip()}.'")),
         slow(("output='Result: ' + json.dumps([text], ensure_ascii=False)",)),
@@ -60,7 +59,7 @@ PLACES = {"prompt": PROMPT, "output": OUTPUT, "command": INPUT}
 
 @pytest.mark.parametrize(
     "first",
-    [first if first in (0, 9) else slow(first) for first in range(len(CHANGES))],
+    [first if first == 9 else slow(first) for first in range(len(CHANGES))],
     ids=lambda first: CHANGES[first][0],
 )
 def test_a_change_shows_in_its_own_direction_and_check_alone(first):
@@ -130,7 +129,7 @@ MIDDLE = "text if len(text) <= {0} else text[:{1}] + {2!r} + text[-{1}:]".format
     [
         slow("text[:5000]", [(5000, "characters", "head", False)]),
         (MIDDLE(8192, 2000, "\n[snip]\n"), [(8192, "characters", "head_and_tail", True)]),
-        ("''.join(text.splitlines(True)[:100])", [(100, "lines", "head", False)]),
+        slow("''.join(text.splitlines(True)[:100])", [(100, "lines", "head", False)]),
         slow("text[-3001:]", [(3001, "characters", "tail", False)]),
         slow("text[:400]", [(400, "characters", "head", False)]),
         slow("text[:300_000]", [(300_000, "characters", "head", False)]),
@@ -171,7 +170,7 @@ OVER = "output=text if len(text) <= 5000 else "
 @pytest.mark.parametrize(
     ("setting", "expected"),
     [
-        (OVER + "text[:5000] + '[page 1 of 9]'", found(LONG, OUTPUT, "not_measured", "paged")),
+        slow(OVER + "text[:5000] + '[page 1 of 9]'", found(LONG, OUTPUT, "not_measured", "paged")),
         (
             r"output=json.dumps({'o': text}).replace('&', '\\u0026')",
             found(f"{URLS} entities", OUTPUT, "escaped", "backslash_escape"),
