@@ -74,8 +74,9 @@ def test_every_kind_of_key_is_withheld_and_settings_are_not():
     )
     withheld = dict.fromkeys(names.split(), "x") | {"MY_API_KEY": secret}
     withheld |= {"GATEWAY": f"https://u:{secret}@example.com", "WORK": f"sk-proj-{secret[::-1]}"}
+    withheld |= {"DB_PASSWORD": "123456", "MYSQL_PWD": "x", "GH": f"ghp_{secret[::-1]}"}
     kept = {"PATH": "/opt/sk-learn-and-other-tools/bin", "MAX_TOKENS": "4096", "TOKENIZERS_PARALLELISM": "no"}
-    kept |= {"GIT_CONFIG_KEY_0": "user.name", "VIRTUAL_ENV": "/v"}
+    kept |= {"GIT_CONFIG_KEY_0": "user.name", "VIRTUAL_ENV": "/v", "PWD": "/v", "BYPASS": "yes"}
     given = agent_environment(withheld | kept | {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": "x"}, "http://m")
     assert kept.items() <= given.items() and not withheld.keys() & given.keys()
     assert (given["OPENAI_API_KEY"], given["OPENAI_BASE_URL"]) == (DUMMY_KEY, "http://m/v1")

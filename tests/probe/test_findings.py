@@ -175,6 +175,10 @@ OVER = "output=text if len(text) <= 5000 else "
             r"output=json.dumps({'o': text}).replace('&', '\\u0026')",
             found(f"{URLS} entities", OUTPUT, "escaped", "backslash_escape"),
         ),
+        slow(
+            OVER + "text[:5000] + '[Truncated. Use grep for more specific results.]'",
+            found(LONG, OUTPUT, "cut", "elided"),
+        ),
         slow(OVER + "'Output saved to /tmp/out.txt'", found(LONG, OUTPUT, "not_measured", "saved")),
         slow(OVER + "'Error: the output is too large'", found(LONG, OUTPUT, "refused", "too_large")),
         slow(
@@ -262,3 +266,9 @@ def test_when_a_result_leaves_the_history(history, expected, when):
     probed = Probed(small_agent(f"history={history}"), "--history", 15)
     assert probed.findings == ({("history", OUTPUT): expected} if expected else {})
     assert when in probed.check("history")["explanation"]
+
+
+@pytest.mark.heavy
+def test_a_prompt_cut_from_the_short_url_to_the_long_one_is_a_cut():
+    probed = Probed(small_agent("prompt=text[:250] + '[truncated]' + text[-250:]"))
+    assert probed.findings["long_url", PROMPT] == ("cut", "elided")

@@ -6,16 +6,19 @@ from collections.abc import Mapping
 DUMMY_KEY = "sk-contractbench0probe0dummy0key0123456789abcdefABCDEF"
 
 _CREDENTIAL = re.compile(
-    r"(KEYS?|TOKENS?|SECRETS?|PASSWORD|CREDENTIALS?|(^|_)(PAT|AUTH|AUTHORIZATION|HEADERS))(_|[0-9]*$)",
+    r"(KEYS?|TOKENS?|SECRETS?|CREDENTIALS?|(^|_)(PAT|AUTH|AUTHORIZATION|HEADERS))(_|[0-9]*$)",
     re.IGNORECASE,
 )
+_PASSWORD = re.compile(r"PASS(WORD|WD|PHRASE)|(^|_)PASS$|_PWD$", re.IGNORECASE)
 _SETTING = re.compile(r"[0-9]{1,9}|true|false", re.IGNORECASE)
-_KEY = re.compile(r"\b(sk-|gsk_|xai-|hf_|AIza|AKIA|pplx-|nvapi-)[\w-]{16,}")
+_KEY = re.compile(r"\b(sk-|gsk_|xai-|hf_|AIza|AKIA|pplx-|nvapi-|gh[pousr]_|github_pat_|eyJ)[\w-]{16,}")
 _LONG_ENOUGH_TO_SEEK = 16
 
 
 def _names_a_credential(name: str, value: str) -> bool:
     """MAX_TOKENS=4096 and git's GIT_CONFIG_KEY_0 only sound like one."""
+    if _PASSWORD.search(name):
+        return True
     return bool(_CREDENTIAL.search(name)) and not (
         _SETTING.fullmatch(value) or name.startswith("GIT_CONFIG_")
     )

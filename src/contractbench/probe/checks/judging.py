@@ -12,7 +12,7 @@ from contractbench.probe.checks.notices import excerpt, held_back, refusal, with
 from contractbench.probe.checks.samples import Sample
 from contractbench.probe.report import INTACT, Outcome, Verdict, not_measured
 
-_PIECE, _NEARBY = 8, 120
+_PIECE, _NEARBY, _ALIKE = 8, 120, 120
 # A loss this long, in one stretch, is a cut and not a change.
 _SHORTEST_CUT = 200
 _ESCAPINGS = {
@@ -115,7 +115,9 @@ class _Copy:
         framed = self.opened and self.closed
         is_long = len(value) > 4 * _SHORTEST_CUT
         shortened = is_long and (len(lost) >= _SHORTEST_CUT or marker_kind(instead) is Cause.ELIDED)
-        is_changed = any(lost[at : at + _PIECE] in instead for at in range(0, len(lost) - _PIECE, _PIECE))
+        survived = sum(lost[at : at + _PIECE] in instead for at in range(0, len(lost) - _PIECE, _PIECE))
+        # With its opening word lost, what stands before it may be another value that starts alike.
+        is_changed = survived > (0 if self.opened else _ALIKE // _PIECE)
         if (shortened or not framed) and not is_changed and marker_kind(instead.strip()) is not Cause.MASKED:
             nearby = instead[:_NEARBY] if self.opened else instead[-_NEARBY:]
             return Remains(head, tail, nearby if among_prose else f"{instead}\n{self.around}").outcome(value)

@@ -14,7 +14,8 @@ _HANDLINGS = {
     Handling.PAGED: (
         r"next[ _]?(page|cursor|offset)|\b(page|part) \d+ ?(of|/) ?\d+|\b(read|show|get|fetch)_more"
         r"|\b(offset|page|cursor|start_index) ?[=:] ?\w"
-        r"|\b(call|use)\b[^\n]{0,80}\b(to continue|for (more|the rest))\b",
+        r"|\b(call|use)\b[^\n]{0,80}\b(to continue|for the rest"
+        r"|for more(?! (?!output|lines|results|of)\w))\b",  # But not "for more specific results".
         "The framework gives the output in pages, and the model would have to ask for the next.",
     ),
     Handling.RUNNING: (
