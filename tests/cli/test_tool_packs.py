@@ -35,6 +35,7 @@ def without_extras(*arguments):
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
 
 
+@pytest.mark.heavy
 def test_the_oracle_passes_and_its_results_are_verified_without_the_extras():
     assert cli("run", "--agent", "oracle", "--pack", "mcp", "--outdir", "out").code == 0
     assert [(each["strict"], each["sandbox"]) for each in records("out").values()] == [(True, "none")] * 4

@@ -51,6 +51,7 @@ FALSE_MEMBERS = {
 
 
 @pytest.mark.needs("bwrap", "cc")
+@pytest.mark.heavy
 def test_check_refuses_a_task_that_takes_code(tmp_path):
     for name, (_, edit) in FALSE_MEMBERS.items():
         write_task(tmp_path, name, edit)

@@ -18,7 +18,14 @@ def test_every_version_that_was_ever_pinned_still_plays(pack):
     assert pinned == set(pack.versions)
 
 
-@pytest.mark.parametrize("pack", VERSIONS, ids=lambda pack: f"{pack.manifest.name}@{pack.manifest.version}")
+def case(pack):
+    """The earlier versions of the largest pack are left to the heavy tests."""
+    name, version = pack.manifest.name, pack.manifest.version
+    slow = name == "core" and version != pack.versions[0]
+    return pytest.param(pack, id=f"{name}@{version}", marks=pytest.mark.heavy if slow else ())
+
+
+@pytest.mark.parametrize("pack", list(map(case, VERSIONS)))
 def test_no_outcome_changes_without_a_new_pack_version(pack):
     pinned, runs = read_pin(pack)
     assert pack.manifest.changes[pack.manifest.version]

@@ -174,6 +174,7 @@ def test_a_task_sees_the_rules_that_its_version_asks_for(monkeypatch):
     ] == [2, 1, 1]
 
 
+@pytest.mark.heavy
 def test_released_results_verify_and_resume_after_core_its_diagnosis_and_a_default_have_changed():
     """On a copy of the package that stands for a later release."""
     shutil.copytree(Path(contractbench.__file__).parent, "later/contractbench")

@@ -62,6 +62,7 @@ def checked(tmp_path_factory):
 
 
 @pytest.mark.xdist_group("impatience")
+@pytest.mark.heavy
 class TestOnTheNewestRules:
     @pytest.mark.parametrize(("name", "trials"), [("enforced", 1), ("polled", 1), ("no-wait", 0)])
     def test_a_task_that_no_rule_breaker_passes_has_no_such_fault(self, checked, name, trials):

@@ -51,6 +51,7 @@ def test_the_cutters_limit_is_found_on_paired_seeds_and_a_second_sweep_adds_only
     assert [row["failed_integrity"] for row in report()["dials"]] == [0, 0, 4]
 
 
+@pytest.mark.heavy
 def test_the_dawdlers_limit_is_found_on_a_rising_dial():
     assert unchecked("scripted/dawdler:30", TASK, "token_ttl=20,40", "--k", 4).code == 0
     assert_brackets(0.5, 30.05, within=2.1)
@@ -66,6 +67,7 @@ def test_the_typists_error_rate_gives_both_points():
         assert_brackets(level, (query - 100) / 1.417, within=within)
 
 
+@pytest.mark.heavy
 def test_a_length_sweep_gives_an_agent_that_types_the_url_time_to_do_so():
     def typist(conversation):
         url = conversation.results and conversation.results[0].strip()
@@ -124,6 +126,7 @@ def test_a_choice_gives_a_paired_difference_on_the_tasks_that_have_it():
     assert typed == {"url_source=instruction": 1, None: 0}
 
 
+@pytest.mark.heavy
 def test_several_dials_make_a_grid_on_one_random_seed_that_a_resume_finds_again():
     unchecked("null", TASK, "window=5,6", "--dial", "hardening=on,off", "--seed", "random")
     unchecked("null", TASK, "window=4,5", "--dial", "hardening=on,off", "--seed", "random")
