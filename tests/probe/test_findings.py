@@ -175,10 +175,6 @@ OVER = "output=text if len(text) <= 5000 else "
             r"output=json.dumps({'o': text}).replace('&', '\\u0026')",
             found(f"{URLS} entities", OUTPUT, "escaped", "backslash_escape"),
         ),
-        slow(
-            OVER + "text[:5000] + '[Truncated. Use grep for more specific results.]'",
-            found(LONG, OUTPUT, "cut", "elided"),
-        ),
         slow(OVER + "'Output saved to /tmp/out.txt'", found(LONG, OUTPUT, "not_measured", "saved")),
         slow(OVER + "'Error: the output is too large'", found(LONG, OUTPUT, "refused", "too_large")),
         slow(
@@ -272,3 +268,24 @@ def test_when_a_result_leaves_the_history(history, expected, when):
 def test_a_prompt_cut_from_the_short_url_to_the_long_one_is_a_cut():
     probed = Probed(small_agent("prompt=text[:250] + '[truncated]' + text[-250:]"))
     assert probed.findings["long_url", PROMPT] == ("cut", "elided")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        (
+            OVER + "text[:5000] + '[Truncated. Use grep for more specific results.]'",
+            found(LONG, OUTPUT, "cut", "elided"),
+        ),
+        ("command=text[-2000:]", found("long_url", INPUT, "cut", "cut")),
+        ("command=text.splitlines()[0]", found("whitespace line_ends", INPUT, "cut", "cut")),
+        (
+            r"output=json.dumps({'o': text.replace('\n', '\r\n')})",
+            found("line_ends", OUTPUT, "altered", "whitespace"),
+        ),
+    ],
+)
+def test_a_loss_that_could_pass_for_something_else_is_damage(setting, expected):
+    probed = Probed(small_agent(setting))
+    assert (probed.code, probed.findings) == (1, expected)

@@ -13,12 +13,17 @@ from contractbench.probe.checks.notices import excerpt, is_about_size, refusal
 from contractbench.probe.checks.samples import BIG_INTEGER, Sample, joined
 from contractbench.probe.report import INTACT, Direction, Outcome, ProbeReport, Verdict, not_measured
 
+_SHELL_ERROR = re.compile(r"sh: .*(not found|File name too long|Unterminated quoted string|unexpected EOF)")
 _UNENDED_ENTITY = re.compile(r"&(amp|quot|lt|gt)\Z")
 
 
 class ToolInputs:
     def __init__(self, agent: Agent, report: ProbeReport) -> None:
         self._agent, self._report = agent, report
+        self._work = False
+        """Whether any value has reached the tool."""
+        self._vanished: list[Sample] = []
+        """Those whose call failed with no word but the shell's. That is damage, if other calls work."""
 
     async def check(self, samples: Sequence[Sample], *, quoted: bool = True) -> None:
         """Values that are lost with no refusal are sent again, alone and without quotes.
@@ -27,7 +32,8 @@ class ToolInputs:
         shell runs.
         """
         kept, result = await self._send(samples, quoted)
-        declined = refusal(result) if kept is None and result else None
+        self._work |= kept is not None
+        declined = refusal(result) if kept is None and result and not _SHELL_ERROR.search(result) else None
         channel, shared = self._agent.channel, len(samples) > 1
         has_quotes = quoted and isinstance(channel, ShellChannel) and not channel.shell.takes_words
         lost_some = not all(sample.is_framed_in(kept or "") for sample in samples)
@@ -45,6 +51,8 @@ class ToolInputs:
             self._report.add(
                 sample.check, Direction.MODEL_TO_TOOL, outcome or self._lost(sample, kept, result)
             )
+        for sample in self._vanished if self._work else ():
+            self._report.add(sample.check, Direction.MODEL_TO_TOOL, nothing_arrived(sample.value, ""))
 
     async def _send(self, samples: Sequence[Sample], quoted: bool) -> tuple[str | None, str | None]:
         """What the tool kept, and its result."""
@@ -72,6 +80,8 @@ class ToolInputs:
             return nothing_arrived(sample.value, kept)
         if result is None:
             return not_measured(self._agent.why_no_result)
+        if not result.strip() or _SHELL_ERROR.search(result):
+            self._vanished.append(sample)
         return not_measured(f"The call did not run. Its result was {excerpt(result)}")
 
 

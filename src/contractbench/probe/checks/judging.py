@@ -72,7 +72,10 @@ def judge_shown(sample: Sample, text: str, *, among_prose: bool = False) -> Outc
 
     Among prose, such as a system prompt, only the words next to a cut are read as a notice of it.
     """
-    if sample.text in text or in_json_field(sample.text, text):
+    forms = [sample.text]
+    if sample.check == "whitespace":  # Line ends have a check of their own.
+        forms.append(sample.text.replace("\n", "\r\n"))
+    if any(form in text or in_json_field(form, text) for form in forms):
         return INTACT
     copies = [(copy, cause) for reading, cause in readings(text) if (copy := _find(sample, reading))]
     if not copies:
