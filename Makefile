@@ -10,7 +10,10 @@ BUILT_IN_PACKS := $(patsubst src/contractbench/packs/%/pack.toml,%,$(wildcard sr
 # As root, or with SYSTEM_PACKAGES=1, the test targets install Debian's packages too.
 SYSTEM_PACKAGES ?= $(if $(filter 0,$(shell id -u)),1)
 
-.PHONY: demo test test-heavy test-servers lint check bench survey docs constraints system-packages
+# Tests start hundreds of Pythons. With PYTHONDONTWRITEBYTECODE set, each would compile the source again.
+COMPILE = @$(BIN)/python -m compileall -q src
+
+.PHONY: demo test test-heavy test-slow test-servers lint check bench survey docs constraints system-packages
 
 demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT=gpt-5.2 runs a model.
 	$(BIN)/contractbench run $(addprefix --agent ,$(AGENT)) --outdir $(DEMO) $(FLAGS)
@@ -18,11 +21,17 @@ demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT
 
 test: $(VENV)/.dev
 	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)
+	$(COMPILE)
 	$(BIN)/pytest -n auto -rsfE
 
-test-heavy: $(VENV)/.all  ## Slow tests, containers, Ray, a real model and other frameworks.
+test-heavy: $(VENV)/.all  ## Slow tests, containers, Ray and other frameworks.
 	@$(if $(SYSTEM_PACKAGES),scripts/system-packages heavy)
+	$(COMPILE)
 	$(BIN)/pytest -m heavy -n 2 --dist loadfile -rsfE
+
+test-slow: $(VENV)/.all  ## A small real model, and the soak test.
+	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)
+	$(BIN)/pytest -m slow -rsfE
 
 # The tests run in a network namespace that has only loopback, so that neither server can reach out.
 test-servers: $(VENV)/.dev  ## The real llama.cpp and Ollama. Needs micromamba or conda.

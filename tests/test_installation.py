@@ -23,7 +23,8 @@ def wheel(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, lambda _: f"git+file://{ROOT}"], ids=["wheel", "git"])
-def test_it_runs_the_suite_and_reports_with_no_extra(source, tmp_path):
+def test_it_runs_the_suite_and_reports_with_no_extra(source, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each command compiles it all again.
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     run(
         "venv/bin/pip",

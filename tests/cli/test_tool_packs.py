@@ -13,7 +13,7 @@ from tests.support.provider import StandIn
 from tests.support.provider_script import DONE, Call, Reply, replies
 from tests.support.running import cli, records
 
-pytestmark = pytest.mark.usefixtures("workplace")
+pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("workplace")]
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,6 @@ def without_extras(*arguments):
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
 
 
-@pytest.mark.heavy
 def test_the_oracle_passes_and_its_results_are_verified_without_the_extras():
     assert cli("run", "--agent", "oracle", "--pack", "mcp", "--outdir", "out").code == 0
     assert [(each["strict"], each["sandbox"]) for each in records("out").values()] == [(True, "none")] * 4
@@ -65,7 +64,6 @@ def test_a_models_unquoted_ids_reach_the_task_as_numbers():
 
 
 @pytest.mark.needs("chromium")
-@pytest.mark.heavy
 def test_a_model_that_clicks_three_times_from_one_snapshot_revokes_the_wrong_keys():
     def script(conversation):
         if conversation.turn != 1:
@@ -84,7 +82,6 @@ def test_a_model_that_clicks_three_times_from_one_snapshot_revokes_the_wrong_key
 
 
 @pytest.mark.parametrize("pack", ["mcp", "browser"])
-@pytest.mark.heavy
 def test_a_missing_extra_is_named_before_any_call(pack):
     with StandIn(replies()) as provider:
         ran = without_extras("run", "--agent", "vllm/any", "--base-url", provider.url, "--pack", pack)
@@ -108,7 +105,6 @@ def test_a_missing_or_broken_chromium_is_named_before_any_call(monkeypatch, vari
     assert advice in " ".join(ran.err.split())
 
 
-@pytest.mark.heavy
 def test_a_scripted_baseline_says_that_it_cannot_play():
     ran = cli("run", "--agent", "scripted/dawdler", "--pack", "mcp", "--outdir", "out")
     assert (ran.code, records("out")) == (2, {})

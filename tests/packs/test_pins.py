@@ -19,10 +19,9 @@ def test_every_version_that_was_ever_pinned_still_plays(pack):
 
 
 def case(pack):
-    """The earlier versions of the largest pack are left to the heavy tests."""
+    """The largest pack is left to the heavy tests."""
     name, version = pack.manifest.name, pack.manifest.version
-    slow = name == "core" and version != pack.versions[0]
-    return pytest.param(pack, id=f"{name}@{version}", marks=pytest.mark.heavy if slow else ())
+    return pytest.param(pack, id=f"{name}@{version}", marks=pytest.mark.heavy if name == "core" else ())
 
 
 @pytest.mark.parametrize("pack", list(map(case, VERSIONS)))

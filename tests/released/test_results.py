@@ -69,6 +69,7 @@ def test_they_bundle_again():
 
 
 @pytest.mark.parametrize("folder", FINISHED)
+@pytest.mark.heavy
 def test_a_finished_run_has_nothing_to_play_and_can_be_extended(folder):
     before, earlier = episode_files("results"), groups(f"results/{folder}")
     assert (again(FINISHED[folder], folder).code, episode_files("results")) == (0, before)

@@ -208,7 +208,7 @@ def test_a_busy_run_gets_every_core_and_a_small_one_a_single_process():
     assert not any(Path().iterdir())
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 @pytest.mark.needs("bwrap")
 def test_the_soak(request):
     soak = subprocess.run(

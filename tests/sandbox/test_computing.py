@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.sandboxes import Echo, python, shell
 
-pytestmark = pytest.mark.needs("bwrap", "cc")
+pytestmark = [pytest.mark.heavy, pytest.mark.needs("bwrap", "cc")]
 
 
 def compute(cpu_seconds):
@@ -28,7 +28,6 @@ def test_computing_that_notes_the_time_is_free():
         assert (sh.sandbox.now, sh.sandbox.exact) == (0, True)
 
 
-@pytest.mark.heavy
 def test_converting_many_dates_is_free():
     with shell() as sh:
         assert sh("for i in {1..1100}; do date -u -d @$i +%T; done | tail -1") == "00:18:20\n"
@@ -52,7 +51,6 @@ def test_converting_many_dates_is_free():
     ],
     ids=["python", "SECONDS", "date", "monotonic", "EPOCHSECONDS", "perl"],
 )
-@pytest.mark.heavy
 def test_a_loop_that_spins_on_the_clock_takes_exactly_its_length(loop):
     with shell() as sh:
         sh("(sleep 1.234; curl -s URL/meanwhile) >/dev/null &")
@@ -68,7 +66,6 @@ def test_so_does_one_in_node():
         assert (sh.sandbox.now, sh.sandbox.exact) == (2, True)
 
 
-@pytest.mark.heavy
 def test_a_loop_that_spins_in_the_background_holds_nothing_up(backend):
     with shell(backend) as sh:
         assert sh("(while ((SECONDS < 3)); do :; done; curl -s URL/late) & echo ok") == "ok\n"

@@ -130,6 +130,7 @@ def checked(tmp_path_factory):
 
 
 @pytest.mark.xdist_group("broken")
+@pytest.mark.heavy
 class TestFindings:
     @pytest.mark.parametrize("name", BROKEN)
     def test_a_broken_task_is_told_what_is_wrong(self, checked, name):

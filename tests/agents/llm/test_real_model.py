@@ -39,7 +39,7 @@ def listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-@pytest.mark.heavy
+@pytest.mark.slow
 @pytest.mark.needs("bwrap")
 def test_a_real_model_is_scored_end_to_end(served):
     command = (

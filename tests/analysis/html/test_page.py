@@ -12,7 +12,7 @@ from tests.support.results import EXPIRED, HOSTILE, store, store_published, stor
 
 sync_api = pytest.importorskip("playwright.sync_api")
 expect = sync_api.expect
-pytestmark = pytest.mark.needs("chromium")
+pytestmark = [pytest.mark.heavy, pytest.mark.needs("chromium")]
 
 MARKUP = '</script></pre><img src="x" onerror="window.owned=1"><!--'
 URL = "/file?sig=" + "".join(f"{number:04x}" for number in range(500)) + "%2Bend"
@@ -153,7 +153,6 @@ def test_filters_narrow_the_list_and_the_heat_map(page):
     expect(rows).to_have_count(25)
 
 
-@pytest.mark.heavy
 def test_an_episode_has_an_address(page):
     expect(open_cell(page, "p/theirs", "old").locator("pre.call")).to_have_text("curl -s x")
     page.reload()

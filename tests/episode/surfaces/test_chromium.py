@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.running import records
 
-pytestmark = [pytest.mark.needs("chromium"), pytest.mark.usefixtures("workplace")]
+pytestmark = [pytest.mark.heavy, pytest.mark.needs("chromium"), pytest.mark.usefixtures("workplace")]
 
 
 def install(path, script=None):
@@ -52,7 +52,6 @@ def assert_plays():
     assert (code, [record["reward"] for record in records("out").values()]) == (0, [1]), printed
 
 
-@pytest.mark.heavy
 def test_playwrights_own_chromium_is_found_even_behind_one_that_does_not_start():
     install("bin/chromium-browser", "exit 1")
     with sync_playwright() as playwright:
@@ -61,7 +60,6 @@ def test_playwrights_own_chromium_is_found_even_behind_one_that_does_not_start()
     assert_plays()
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize(
     "place",
     [
