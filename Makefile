@@ -29,8 +29,8 @@ test-heavy: $(VENV)/.all  ## Slow tests, containers, Ray and other frameworks.
 	$(COMPILE)
 	$(BIN)/pytest -m heavy -n 2 --dist loadfile -rsfE
 
-test-slow: $(VENV)/.all  ## A small real model, and the soak test.
-	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)
+test-slow: $(VENV)/.all  ## A small real model, the real Harbor and the soak test.
+	@$(if $(SYSTEM_PACKAGES),scripts/system-packages heavy)
 	$(BIN)/pytest -m slow -rsfE
 
 # The tests run in a network namespace that has only loopback, so that neither server can reach out.

@@ -12,7 +12,7 @@ from tests.support.containers import container_engine  # noqa: F401
 from tests.support.harbor import IMAGE, harbor  # noqa: F401
 from tests.support.running import cli, records
 
-pytestmark = [pytest.mark.heavy, pytest.mark.needs("podman", "runc", "mmdebstrap")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs("podman", "runc", "mmdebstrap")]
 
 SEED = 918_273_645_546
 # A long URL, a URL in the instruction, and a signature over the real time.
