@@ -1,0 +1,1 @@
+"""Find broken contracts in traces that no task of ours produced, offline and with no model."""
