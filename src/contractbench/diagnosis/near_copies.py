@@ -1,0 +1,248 @@
+"""Tell a damaged copy of a known value from a sibling, a part of it or a new value, with no log to ask."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from contractbench.diagnosis.alignment import Tag, common_length, edits
+from contractbench.diagnosis.damage import Finding, diagnose
+from contractbench.diagnosis.labels import Cause, Label
+from contractbench.diagnosis.opaque import parts_of, signature_of
+from contractbench.diagnosis.randomness import is_unguessable, random_part
+from contractbench.diagnosis.resemblance import SURE_LENGTH
+
+SLIPS = (Cause.CHARS_CHANGED, Cause.CHARS_DROPPED, Cause.CHARS_INSERTED, Cause.CHARS_REPEATED)
+MARKED = (Cause.ELIDED, Cause.MASKED)
+
+_KEY, _SHORT_KEY = 8, 4
+_KEYS_EACH_END = 3
+_HOLDERS = 16
+_CANDIDATES = 4
+# Git, Docker and others take this much of a hash for the whole.
+_ABBREVIATION = 16
+
+_ORIGIN = re.compile(r"\A[a-z]+://[^/?#]*")
+_URL = re.compile(r"[a-z]+://|/[^?]*\?")
+_HEX = re.compile("[0-9a-fA-F]+")
+
+
+class NearCopy(NamedTuple):
+    finding: Finding
+    sure: bool
+    """If not, it may have been meant, and only a refusal makes it damage."""
+
+
+class KnownValues:
+    """An index of tokens and URLs, in which a search takes the same time however many there are."""
+
+    def __init__(self) -> None:
+        self._values: set[str] = set()
+        self._holders: dict[str, list[str]] = {}
+
+    def __contains__(self, value: object) -> bool:
+        return value in self._values
+
+    def add(self, value: str) -> None:
+        if value not in self._values:
+            self._values.add(value)
+            for key in _keys(value):
+                holders = self._holders.setdefault(key, [])
+                holders.append(value)
+                del holders[:-_HOLDERS]
+
+    def discard(self, value: str) -> None:
+        self._values.discard(value)
+        for key in _keys(value):
+            if value in (holders := self._holders.get(key, [])):
+                holders.remove(value)
+                if not holders:
+                    del self._holders[key]
+
+    def candidates(self, text: str) -> list[str]:
+        """The other values that share most with the text, the likeliest first and then the newest."""
+        votes: dict[str, float] = {}
+        for key in self._holders.keys() & _probes(text):
+            holders = self._holders[key]
+            for age, holder in enumerate(reversed(holders)):
+                votes[holder] = votes.get(holder, 0) + len(key) / len(holders) - age * 1e-6
+        votes.pop(text, None)
+        return sorted(votes, key=lambda value: (-round(votes[value], 7), value))[:_CANDIDATES]
+
+    def copied_from(self, value: str) -> Finding | None:
+        """What happened to it, if it is beyond doubt a damaged copy."""
+        if value in self or (not is_url(value) and unquote(value) in self):
+            return None
+        copy = near_copy(value, self.candidates(value))
+        return copy.finding if copy and copy.sure else None
+
+
+def is_url(value: str) -> bool:
+    return _URL.match(value) is not None
+
+
+def target_of(url: str) -> str:
+    """The path and the query. A proxy may change the host, and no client sends the fragment."""
+    return _ORIGIN.sub("", url).partition("#")[0]
+
+
+def near_copy(received: str, candidates: Sequence[str], *, secret: bool = False) -> NearCopy | None:
+    """A `secret` has no siblings to count up to, and no short form."""
+    for expected in candidates:
+        if is_url(expected) != is_url(received):
+            continue
+        if is_url(expected):
+            copy = _of_url(expected, received)
+        else:
+            copy = _of_token(expected, received, [each for each in candidates if each != expected], secret)
+        if copy:
+            return copy
+    return None
+
+
+def _keys(value: str) -> Iterator[str]:
+    if is_url(value):
+        yield target_of(value).partition("?")[0]
+        value = signature_of(value) or ""
+    core = random_part(value).lower()
+    size = _KEY if len(core) >= 2 * _KEY else _SHORT_KEY
+    reach = min(len(core) - size, size * (_KEYS_EACH_END - 1))
+    pieces = (core[at : at + size] for at in range(0, reach + 1, size))
+    ends = (core[len(core) - at - size : len(core) - at] for at in range(0, reach + 1, size))
+    yield from {*pieces, *ends, core[:_SHORT_KEY], core[-_SHORT_KEY:]} - {""}
+
+
+def _probes(text: str) -> set[str]:
+    probes = set()
+    if is_url(text):
+        probes.add(target_of(text).partition("?")[0])
+        text = signature_of(text) or "".join(part.value for part in islice(parts_of(text), 8))
+    core = random_part(text).lower()
+    reach = 2 * _KEY * _KEYS_EACH_END
+    ends = f"{core[:reach]} {core[-reach:]}" if len(core) > 2 * reach else core
+    probes.update(ends[at : at + _KEY] for at in range(len(ends) - _KEY + 1))
+    return probes | {core[:_SHORT_KEY], core[-_SHORT_KEY:]}
+
+
+def _of_token(expected: str, received: str, others: Sequence[str], secret: bool) -> NearCopy | None:
+    right, wrong = random_part(expected), random_part(received)
+    if expected in received or not _worth_comparing(right.lower(), wrong.lower(), received):
+        return _with_addition(expected, received)
+    finding = diagnose(received, [expected])
+    cause, strong = finding.cause, is_unguessable(right)
+    if cause is Cause.UNRELATED:
+        return None
+    if right.isdigit():  # Timestamps and counters are all near each other.
+        slip = (
+            cause in SLIPS and not _is_sibling(expected, received, others) and _size(expected, received) < 3
+        )
+        return NearCopy(finding, cause is Cause.RETYPED) if slip or cause is Cause.RETYPED else None
+    if expected.startswith(received):
+        abbreviated = _HEX.fullmatch(right) and len(wrong) <= _ABBREVIATION
+        whole_part = expected[len(received)] in "._-" and cause is Cause.CUT
+        return NearCopy(finding, strong and not whole_part and (secret or not abbreviated))
+    if received in expected:  # A slice, or a part such as a JWT's claims.
+        return NearCopy(finding, False) if len(expected) - len(received) <= 2 or right == wrong else None
+    if cause is Cause.LETTER_CASE and _HEX.fullmatch(right):
+        return NearCopy(finding, False)
+    if cause not in (*SLIPS, Cause.CUT):
+        return NearCopy(finding, cause in MARKED or strong)
+    if right == wrong:  # Only its words or its dashes differ, as between a file and its backup.
+        return NearCopy(finding, False) if secret else None
+    if not secret and _is_sibling(expected, received, others):
+        return None
+    return _as_slip(finding, expected, received, strong and (secret or not _counts_on(right, wrong)))
+
+
+def _worth_comparing(right: str, wrong: str, received: str) -> bool:
+    """A quick test that spares nearly all values that share a key by chance a full diagnosis."""
+    ends = common_length(right, wrong) + common_length(right[::-1], wrong[::-1])
+    if ends >= min(len(right) - 2, _KEY) or not received.replace("_", "").replace("-", "").isalnum():
+        return True
+    return any(right[at : at + 6] in wrong for at in range(0, min(len(right), 600) - 5, 6))
+
+
+def _with_addition(expected: str, received: str) -> NearCopy | None:
+    """A name may be built on a value, as in `ID.json`. Only letters stuck to it are a slip."""
+    before, found, after = received.partition(expected)
+    added = before + after
+    if not found or not (added.isalnum() or added in ("=", "==")) or len(added) > 2:
+        return None
+    return NearCopy(diagnose(received, [expected]), False)
+
+
+def _as_slip(finding: Finding, expected: str, received: str, sure: bool) -> NearCopy | None:
+    changes = edits(expected, received)
+    size = sum(each.size for each in changes)
+    if size <= max(2, len(expected) // 12):
+        return NearCopy(finding, sure)
+    if len(changes) == 1 and changes[0].tag is not Tag.CHANGED and 2 * size < len(expected):
+        return NearCopy(finding, sure)
+    # Two values of one issuer may share a long start, such as a JWT's header and most of its claims.
+    ends_alike = common_length(expected[::-1], received[::-1]) >= _KEY
+    if size <= len(expected) // 4 and (ends_alike or expected.count(".") < 2):
+        return NearCopy(finding, False)
+    long_start = common_length(expected, received) >= SURE_LENGTH and "." not in expected
+    return NearCopy(finding, False) if long_start else None
+
+
+def _is_sibling(expected: str, received: str, others: Sequence[str]) -> bool:
+    """Whether it differs only where the issuer's own values differ, or in a counter at its end."""
+    head, tail = common_length(expected, received), common_length(expected[::-1], received[::-1])
+    for other in others:
+        start, end = common_length(expected, other), common_length(expected[::-1], other[::-1])
+        varying = len(expected) - start - end
+        if len(other) == len(expected) and varying <= _KEY and head >= start - 1 and tail >= end:
+            return True
+    numbers = [re.search(r"(?:[_.-]|00)([0-9]{1,6})\Z", value) for value in (expected, received)]
+    return all(numbers) and len({each.string[: each.start(1)].rstrip("0") for each in numbers if each}) == 1
+
+
+def _counts_on(right: str, wrong: str) -> bool:
+    """Whether one is the other plus a small number, as the next id in a sequence is."""
+    if len(right) != len(wrong) or right[:-3] != wrong[:-3] or not _HEX.fullmatch(right[-3:] + wrong[-3:]):
+        return False
+    return abs(int(right[-3:], 16) - int(wrong[-3:], 16)) <= 16
+
+
+def _size(expected: str, received: str) -> int:
+    return sum(each.size for each in edits(expected, received))
+
+
+def _of_url(expected: str, received: str) -> NearCopy | None:
+    right, wrong = target_of(expected), target_of(received)
+    if right == wrong:
+        return None
+    # The finding is about the two as they stand, unless one of them lacks the other's host.
+    same_host = expected[: expected.find(right)] == received[: received.find(wrong)]
+    finding = diagnose(received if same_host else expected[: expected.find(right)] + wrong, [expected])
+    cause, signature = finding.cause, signature_of(right)
+    if not signature:  # Any parameter may be changed or left out, so its tokens are compared one by one.
+        rewritten = cause not in (*SLIPS, Cause.CUT, Cause.UNRELATED) and _names(right) <= _names(wrong)
+        return NearCopy(finding, cause in (Cause.HTML_ENTITY, *MARKED)) if rewritten else None
+    if right.startswith(wrong):
+        return NearCopy(finding, "?" in wrong)
+    theirs = signature_of(wrong.replace("&amp;", "&").replace("\\u0026", "&"))
+    if finding.label is not Label.MUTATED_TOKEN and cause not in MARKED:
+        return None
+    if theirs and cause not in MARKED and not _same_signature(signature, theirs):
+        # Signed anew, unless a long payload shows that the signature was made up.
+        payload = max(
+            (part.value for part in parts_of(right) if "token" not in part.name.lower()), key=len, default=""
+        )
+        return NearCopy(finding, False) if len(payload) >= SURE_LENGTH and payload in wrong else None
+    # A signature for a folder serves each file in it, and some operations add a parameter.
+    path, query = (right.partition("?")[part] for part in (0, 2))
+    reused = cause in SLIPS and query in wrong
+    return NearCopy(finding, not reused and wrong.partition("?")[0][:3] == path[:3])
+
+
+def _names(target: str) -> Counter[str]:
+    return Counter(re.findall(r"[?&;]([\w.-]+)=", target))
+
+
+def _same_signature(right: str, wrong: str) -> bool:
+    right, wrong = (random_part(unquote(unquote(each))).lower() for each in (right, wrong))
+    return right.startswith(wrong) or any(right[at : at + 6] in wrong for at in range(0, len(right) - 5, 6))
