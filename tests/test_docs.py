@@ -16,6 +16,7 @@ from contractbench.cli import COMMANDS
 from contractbench.cli.parsing import parser
 from contractbench.contracts import Cause, Label
 from contractbench.diagnosis.labels import Blame
+from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.packs import load_pack
 from tests.support.manual import PAGES, ROOT, anchors, blocks, links, prose, table_rows
 
@@ -81,6 +82,11 @@ def test_the_table_of_labels_is_the_vocabulary():
 def test_every_cause_and_blame_is_explained(vocabulary):
     rows = table_rows(DOCS / "diagnosis.md", vocabulary.__name__)
     assert {word for row in rows for word in re.findall(r"`(\w+)`", row[0])} == set(vocabulary)
+
+
+def test_the_table_of_remedies_is_the_one_that_commands_print():
+    rows = table_rows(DOCS / "diagnosis.md", "For")
+    assert {cause: remedy for causes, remedy in rows for cause in re.findall(r"`(\w+)`", causes)} == REMEDIES
 
 
 @pytest.mark.heavy

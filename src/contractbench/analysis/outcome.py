@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources.abc import Traversable
 
-from contractbench.diagnosis.labels import Axis, Label
+from contractbench.diagnosis.labels import Axis, Cause, Label
 from contractbench.episode.configuration import Configuration, DialValue
 from contractbench.results.record import Record
 
@@ -51,10 +51,10 @@ class Outcome:
     """None for an error."""
     label: str | None
     strict: bool = False
-    cause: str | None = None
+    cause: Cause | None = None
     explanation: str = ""
     """The decisive violation in words, or the cause of an error."""
-    violations: tuple[tuple[str, str | None], ...] = ()
+    violations: tuple[tuple[str, Cause | None], ...] = ()
     """The label and cause of each."""
     blame: str | None = None
     """Of the decisive violation."""

@@ -1,12 +1,13 @@
 """A report: the chosen sections of every leaderboard, ready for any format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from contractbench.analysis.groups import Leaderboard, boards_of
 from contractbench.analysis.loading import Results
 from contractbench.analysis.sections import SECTIONS
+from contractbench.analysis.sections.failures import remedies
 from contractbench.analysis.sections.summary import baselines
 from contractbench.analysis.table import Chapter, Table, percent
 from contractbench.diagnosis.wording import counted
@@ -40,11 +41,12 @@ class Report:
     def boards(self) -> list[Leaderboard]:
         return boards_of(self.results.groups, self.ks)
 
-    def tables(self, board: Leaderboard) -> Iterator[tuple[str, Table]]:
-        """Each table of a leaderboard, with the name of its section."""
-        for name in self.sections:
-            if SECTIONS[name].experimental or not board.experimental:
-                yield from ((name, table) for table in SECTIONS[name].tables(board) if table.cells)
+    def tables(self, board: Leaderboard) -> list[tuple[str, Table]]:
+        """Each table of a leaderboard with its section's name, and last the remedies for their causes."""
+        names = [name for name in self.sections if SECTIONS[name].experimental or not board.experimental]
+        tables = [(name, table) for name in names for table in SECTIONS[name].tables(board)]
+        tables.append(("remedies", remedies(table for _, table in tables)))
+        return [(name, table) for name, table in tables if table.cells]
 
     @property
     def omitted(self) -> list[str]:

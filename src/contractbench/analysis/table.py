@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from contractbench.analysis.stats.intervals import Estimate, Interval
 from contractbench.analysis.tally import Tally, Total
+from contractbench.diagnosis.labels import Cause
 
 Row = Mapping[str, str | int | float | bool | None]
 
@@ -28,11 +29,17 @@ class Table:
     data: list[Row] = field(default_factory=list)
     """For programs: the same facts unrounded. In JSON, a row with a `group` is nested under that group."""
     notes: list[str] = field(default_factory=list)
+    causes: dict[int, Cause] = field(default_factory=dict)
+    """The cause that a row names, by the row's index in `data`."""
+    prose: bool = False
+    """Whether the last column holds sentences, which a terminal must wrap."""
 
-    def add(self, cells: list[str], data: Row | None = None) -> None:
-        """Add a row of cells, with the data that it shows."""
+    def add(self, cells: list[str], data: Row | None = None, cause: Cause | None = None) -> None:
+        """Add a row of cells, with the data that it shows and the cause that it names."""
         self.cells.append(cells)
         if data:
+            if cause:
+                self.causes[len(self.data)] = cause
             self.data.append(data)
 
     @property

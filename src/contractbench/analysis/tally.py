@@ -9,6 +9,7 @@ from typing import NamedTuple
 from contractbench.analysis.outcome import Outcome
 from contractbench.analysis.stats import intervals
 from contractbench.analysis.stats.intervals import Interval
+from contractbench.diagnosis.labels import Cause
 
 
 class Total(NamedTuple):
@@ -96,6 +97,11 @@ class Tally:
         """The most frequent label and cause among the episodes that didn't pass."""
         counts = Counter(each.failure for each in self.misses)
         return max(counts, key=counts.__getitem__, default=None)
+
+    @cached_property
+    def main_cause(self) -> Cause | None:
+        """The cause that `main_failure` names."""
+        return next((each.cause for each in self.misses if each.failure == self.main_failure), None)
 
     @cached_property
     def metrics(self) -> dict[str, list[float]]:

@@ -3,12 +3,13 @@
 from contractbench.diagnosis.labels import Cause
 
 _OPAQUE = "Pass an issued URL on as it came, without parsing, decoding or rebuilding it."
-_BY_REFERENCE = "Have code carry long values, so that the model never has to retype them."
+_HANDLE = "Don't let the model retype long values: `contractbench.Guard` gives it short handles instead."
+_SHIELD = "Or let `contractbench.Guard` shield the text first."
 _SLICE = "Slice with code. Check whether positions count from 0 or 1, and whether the end is included."
 _BASE64 = "Pass Base64 on as text. Don't decode it and encode it again."
 
 REMEDIES: dict[Cause, str] = {
-    Cause.ABSENT: "Send every header, field and token that the API asks for.",
+    Cause.ABSENT: "Send every header, field and token that the API asks for, and leave out no step.",
     Cause.OUT_OF_ORDER: "Finish each step before starting one that depends on it.",
     Cause.REPEATED: "Check whether a step took effect before retrying, and reuse its idempotency key.",
     Cause.MALFORMED: "Build requests with a library, in the form that the API documents.",
@@ -25,24 +26,30 @@ REMEDIES: dict[Cause, str] = {
     Cause.UNRELATED: "Check that the value is taken from the right field of the right response.",
     Cause.MISCOMPUTED: "Compute digests and signatures with code, over exactly the bytes that the API names.",
     Cause.FABRICATED: "Fetch a missing value again, and never let the model guess or complete it.",
-    Cause.CUT: "Raise the length limit, or save long values to a file and pass its name. Mark every cut.",
-    Cause.ELIDED: "Raise the length limit, or save the whole text to a file and say where it is.",
-    Cause.MASKED: "Redact only the logs, or put each secret back before a tool gets its placeholder.",
+    Cause.CUT: f"Quote URLs in commands, and raise length limits or pass long values in files. {_SHIELD}",
+    Cause.ELIDED: f"Raise the length limit, or save the whole text to a file and say where. {_SHIELD}",
+    Cause.MASKED: (
+        "Redact only the logs, or put each secret back before a tool gets its placeholder, as "
+        "`contractbench.Guard` does."
+    ),
     Cause.PERCENT_DECODED: _OPAQUE,
     Cause.PERCENT_ENCODED: _OPAQUE,
     Cause.ENCODED_TWICE: "Encode a value once. A URL that a server issued is already encoded.",
     Cause.ESCAPE_CASE: _OPAQUE,
     Cause.PLUS_TO_SPACE: "Don't form-decode an issued value. In a query of your own, write `+` as `%2B`.",
-    Cause.HTML_ENTITY: "Decode entities once, when reading HTML. Leave all other text as it is.",
+    Cause.HTML_ENTITY: (
+        "Decode entities once, when reading HTML, and leave all other text as it is. `contractbench.Guard` "
+        "does so for the links that it shields."
+    ),
     Cause.REORDERED: _OPAQUE,
     Cause.BASE64_ALPHABET: _BASE64,
     Cause.BASE64_PADDING: _BASE64,
     Cause.WHITESPACE: "Don't trim or tidy text, and read it as bytes, so that its line ends stay.",
-    Cause.LINE_WRAP: "Turn off line wrapping in tools and terminals, as with `base64 -w0`.",
-    Cause.CHARS_CHANGED: f"Remove any step that rewrites text. {_BY_REFERENCE}",
-    Cause.CHARS_DROPPED: f"Remove any step that filters or shortens text. {_BY_REFERENCE}",
-    Cause.CHARS_INSERTED: f"Remove any step that adds to text. {_BY_REFERENCE}",
-    Cause.CHARS_REPEATED: _BY_REFERENCE,
+    Cause.LINE_WRAP: f"Turn off line wrapping in tools and terminals, as with `base64 -w0`. {_SHIELD}",
+    Cause.CHARS_CHANGED: f"Remove any step that rewrites text. {_HANDLE}",
+    Cause.CHARS_DROPPED: f"Remove any step that filters or shortens text. {_HANDLE}",
+    Cause.CHARS_INSERTED: f"Remove any step that adds to text. {_HANDLE}",
+    Cause.CHARS_REPEATED: _HANDLE,
     Cause.OFF_BY_ONE: _SLICE,
     Cause.WRONG_POSITION: _SLICE,
     Cause.WRONG_LENGTH: _SLICE,

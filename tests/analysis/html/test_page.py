@@ -7,6 +7,7 @@ import pytest
 from contractbench.cli import main
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Evidence, Lifetime, RequestEvent, TurnEvent, Violation
+from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.results.trace import Trace
 from tests.support.results import EXPIRED, HOSTILE, store, store_published, store_runs
 
@@ -112,6 +113,8 @@ def test_a_cell_opens_its_failed_run_with_timeline_difference_and_conversation(p
     expect(dialog.locator("ins")).to_have_text("+")
     expect(dialog.locator(".damage tbody td")).to_have_text(["2,010", "1", "25 32 42", "2b"])
     expect(dialog.locator(".decisive .badge")).to_have_text("EXPIRED_BEFORE_USE")
+    expect(dialog.locator(".decisive .remedy")).to_contain_text(REMEDIES[Cause.EXPIRED])
+    expect(page.locator(".card", has_text="Remedies")).to_contain_text(REMEDIES[Cause.PERCENT_DECODED])
 
     expect(dialog.locator("pre.call")).to_have_text(MARKUP)
     expect(dialog.locator(".user pre")).to_contain_text("<script>window.owned=1</script>")

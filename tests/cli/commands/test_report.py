@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from contractbench.analysis.published import baselines
 from contractbench.analysis.sections import SECTIONS
 from contractbench.cli.commands.report import report
+from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.diagnosis.transcript import Tokens
 from tests.support.results import CUT, EXPIRED, HOSTILE, command, store, store_published, store_runs
 
@@ -63,6 +64,44 @@ def test_json_gives_every_figure_of_a_group(results, capsys):
     ]
     assert [row["task"] for row in shaky["flips"]] == ["timed"]
     assert (steady["cost"], steady["input_tokens"], steady["flips"]) == (None, None, [])
+
+
+def test_data_has_the_remedy_of_each_cause_that_it_names(results, capsys):
+    assert as_json(capsys, results)["remedies"] == {each: REMEDIES[each] for each in ("cut", "expired")}
+    assert as_json(capsys, results, "--sections", "leaderboard")["remedies"] == {}
+    _, out, _ = command(capsys, "report", results, "--format", "csv", "--sections", "causes", "tasks")
+    rows = list(csv.DictReader(io.StringIO(out)))
+    assert list(rows[0])[-1] == "remedy"
+    assert {(row["cause"] or row["main_failure"], row["remedy"]) for row in rows} == {
+        ("cut", REMEDIES["cut"]),
+        ("expired", REMEDIES["expired"]),
+        ("TRUNCATED (cut)", REMEDIES["cut"]),
+        ("EXPIRED_BEFORE_USE (expired)", REMEDIES["expired"]),
+        ("OTHER", ""),
+        ("", ""),
+    }
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "latex"])
+@pytest.mark.parametrize(("section", "times"), [("causes", 1), ("flips", 1), ("all", 1), ("labels", 0)])
+def test_a_cause_that_is_shown_has_its_remedy_once(results, capsys, format, section, times):
+    store_published(results, "p/theirs", "old", 0, 0, ["REVOKED_TOKEN"])
+    _, out, _ = command(capsys, "report", results, "--format", format, "--sections", section)
+    assert " ".join(out.split()).count(REMEDIES["expired"]) == times
+
+
+def test_remedies_fit_a_narrow_terminal(tmp_path, capsys):
+    store(
+        tmp_path,
+        "a/b",
+        "task",
+        0,
+        0,
+        violations=[CUT.model_copy(update={"cause": each}) for each in REMEDIES],
+    )
+    remedies = command(capsys, "report", tmp_path)[1].partition("\nRemedies\n")[2]
+    assert max(map(len, remedies.splitlines())) <= 80
+    assert all(f"{cause} {remedy}" in " ".join(remedies.split()) for cause, remedy in REMEDIES.items())
 
 
 def test_a_name_that_stood_for_two_models_is_pointed_out(tmp_path, capsys):

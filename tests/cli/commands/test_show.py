@@ -8,9 +8,10 @@ from rich.console import Console
 from contractbench.cli.display.difference import compared
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Evidence, RefusedEvent, RequestEvent, TurnEvent, Verdict, Violation
+from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.diagnosis.transcript import Message, ToolCall
 from contractbench.results.trace import Trace
-from tests.support.results import HOSTILE, store
+from tests.support.results import CUT, EXPIRED, HOSTILE, store
 from tests.support.running import cli
 
 TASKS = ["presigned-url-download", "scheduled-maintenance"]
@@ -50,6 +51,15 @@ def test_a_failure_shows_its_request_its_diagnosis_and_the_bytes(results):
     at = next(index for index, line in enumerate(lines) if line.lstrip().startswith("expected "))
     column = lines[at + 2].index("^")
     assert (lines[at][column : column + 3], lines[at + 1][column]) in [("%2F", "/"), ("%3D", "=")]
+
+
+@pytest.mark.parametrize(("reward", "causes"), [(0, ["cut", "expired"]), (1, ["expired", "cut"])])
+def test_each_cause_has_its_remedy_once_even_after_a_recovery(tmp_path, reward, causes):
+    violations = [EXPIRED, EXPIRED, CUT]
+    log = ([request(each) for each in violations], ())
+    shown = cli("show", store(tmp_path, "a/b", "task", 0, reward, violations=violations, log=log)).out
+    remedies = " ".join(shown.split()).split(" Remedy ")[1:]
+    assert remedies == [f"{cause}: {REMEDIES[cause]}" for cause in causes]
 
 
 def test_a_pass_says_so(results):

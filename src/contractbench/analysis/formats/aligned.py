@@ -4,7 +4,9 @@ Rich's own tables cut cells to fit the width, which loses digits, and take a mil
 """
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -13,6 +15,7 @@ from contractbench.analysis.table import Chapter, Strong, Table, printable
 
 # An underscore inside a word isn't emphasis, so it is not escaped. Labels have many.
 _MARKDOWN = re.compile(r"[\\`*<>|&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
+_PROSE_WIDTH = 80
 
 
 def _aligned(rows: list[list[str]], numeric: list[bool], least: int = 0) -> list[list[str]]:
@@ -32,9 +35,22 @@ def terminal(chapters: Sequence[Chapter]) -> Text:
         text.append(f"{printable(chapter.title)}\n", "bold underline")
         text.append("".join(f"{printable(note)}\n" for note in chapter.notes) + "\n")
         for table in chapter.tables:
-            _add_table(text, table)
+            _add_table(text, _wrapped(table) if table.prose else table)
     text.rstrip()
     return text
+
+
+def _wrapped(table: Table) -> Table:
+    """The table with each sentence of its last column spread over as many rows as it needs."""
+    taken = sum(
+        max(map(cell_len, column)) + 2 for column in [*zip(table.header, *table.cells, strict=True)][:-1]
+    )
+    cells = [
+        [*([""] * len(first) if number else first), line]
+        for *first, last in table.cells
+        for number, line in enumerate(textwrap.wrap(last, _PROSE_WIDTH - taken, break_on_hyphens=False))
+    ]
+    return replace(table, cells=cells)
 
 
 def _add_table(text: Text, table: Table) -> None:

@@ -10,13 +10,16 @@ from contractbench.analysis.groups import Group, Leaderboard
 from contractbench.analysis.report import Report
 from contractbench.analysis.sections.summary import group_row
 from contractbench.analysis.table import Row, printable
+from contractbench.diagnosis.remedies import REMEDIES
 
 
 def report_json(report: Report) -> str:
     document: dict[str, Any] = {"groups": []}
+    remedies = {}
     for board in report.boards:
         groups = {group.name: _group(board, group) for group in board.groups}
         for section, table in report.tables(board):
+            remedies |= {cause: REMEDIES[cause] for cause in table.causes.values()}
             for row in table.data if section != "leaderboard" else ():
                 fields = _join_intervals(row)
                 if "group" in fields:
@@ -35,7 +38,7 @@ def report_json(report: Report) -> str:
         rows = [_join_intervals(row) for row in published.data]
         document["baselines"] = {"note": " ".join(published.notes), "rows": rows}
     left_out = {name: getattr(report.results, name) for name in ("problems", "copies", "removed")}
-    return to_json(document | left_out)
+    return to_json(document | {"remedies": remedies} | left_out)
 
 
 def _group(board: Leaderboard, group: Group) -> dict[str, Any]:
@@ -64,9 +67,10 @@ def report_csv(report: Report) -> str:
     """All sections as one table. The `section` column says which other columns a row fills."""
     rows: list[Row] = [
         {"section": section, **_pack(board), **row}
+        | ({"remedy": REMEDIES[table.causes[at]]} if at in table.causes else {})
         for board in report.boards
         for section, table in report.tables(board)
-        for row in table.data
+        for at, row in enumerate(table.data)
     ]
     if published := report.baselines:
         rows += [{"section": "baselines", **row} for row in published.data]
@@ -81,9 +85,9 @@ def _pack(board: Leaderboard) -> dict[str, Any]:
 def _to_csv(rows: Iterable[Row]) -> str:
     escaped = [{name: _escape_formula(value) for name, value in row.items()} for row in rows]
     text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list(dict.fromkeys(name for row in escaped for name in row)), lineterminator="\n"
-    )
+    columns = dict.fromkeys(name for row in escaped for name in row)
+    # Last, so that the released columns keep their positions.
+    writer = csv.DictWriter(text, sorted(columns, key=lambda name: name == "remedy"), lineterminator="\n")
     writer.writeheader()
     writer.writerows(escaped)
     return text.getvalue()

@@ -19,6 +19,7 @@ from contractbench.analysis.html.episode import episode_view
 from contractbench.analysis.report import Report
 from contractbench.analysis.tally import Tally
 from contractbench.diagnosis.labels import Label
+from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.diagnosis.wording import counted
 from contractbench.version import __version__
 
@@ -42,6 +43,7 @@ def report_html(report: Report) -> str:
         report=report,
         show=table,
         counted=counted,
+        remedies=REMEDIES,
         figures={board: list(_figures(board)) for board in report.boards},
         index=index,
         # Compressed one by one, so that opening the page parses none of them.
@@ -78,6 +80,7 @@ def _index(boards: list[Leaderboard]) -> dict[str, Any]:
             for each in group.tally.outcomes
         ],
         "meanings": {label: label.meaning for label in Label},
+        "remedies": REMEDIES,
     }
 
 

@@ -1,13 +1,14 @@
 """What went wrong, counted by episode and by request."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from contractbench.analysis.groups import Leaderboard
 from contractbench.analysis.outcome import LABEL_AXES
 from contractbench.analysis.table import ABSENT, Row, Table, percent
 from contractbench.diagnosis.labels import Blame
+from contractbench.diagnosis.remedies import REMEDIES
 
 _Key = TypeVar("_Key")
 _COUNTS = ("Episodes", "Share", "Requests", "Share")
@@ -41,8 +42,16 @@ def causes(board: Leaderboard) -> Iterator[Table]:
         for (label, cause), shown, counts in _distribution(episodes, requests):
             if cause:
                 row = {"group": group.name, "label": label, "cause": cause, **counts}
-                table.add([group.title, label, cause, *shown], row)
+                table.add([group.title, label, cause, *shown], row, cause)
     yield table
+
+
+def remedies(tables: Iterable[Table]) -> Table:
+    """What to do about each cause that these tables name, in order. JSON and CSV have it from `causes`."""
+    table = Table("Remedies", ["Cause", "Remedy"], prose=True)
+    for cause in dict.fromkeys(cause for each in tables for cause in each.causes.values()):
+        table.add([cause, REMEDIES[cause]])
+    return table
 
 
 def blame(board: Leaderboard) -> Iterator[Table]:

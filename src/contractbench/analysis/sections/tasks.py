@@ -32,7 +32,7 @@ def runs(board: Leaderboard) -> Iterator[Table]:
             interval, failure = tally.wilson, tally.main_failure
             scores = [fraction(tally), span(interval), decimal(tally.mean_reward)]
             row = _task_row(group, task) | interval_row("ci95", interval) | {"main_failure": failure}
-            table.add([task, _rewards(tally), *scores, failure or ""], row)
+            table.add([task, _rewards(tally), *scores, failure or ""], row, tally.main_cause)
         yield table
 
 
@@ -108,5 +108,6 @@ def flips(board: Leaderboard) -> Iterator[Table]:
         for task, tally in group.tally.tasks.items():
             if 0 < tally.passed < tally.scored:
                 cells = [group.title, task, fraction(tally), _rewards(tally), tally.main_failure or ""]
-                table.add(cells, _task_row(group, task) | {"main_failure": tally.main_failure})
+                row = _task_row(group, task) | {"main_failure": tally.main_failure}
+                table.add(cells, row, tally.main_cause)
     yield table

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 
 from contractbench.cli.console import stdout
 from contractbench.cli.display.timeline import Timeline
-from contractbench.cli.display.verdict import heading, verdict
+from contractbench.cli.display.verdict import heading, remedies, verdict
 from contractbench.errors import UsageError
 from contractbench.results.archive import open_results, scan
 from contractbench.results.reader import StoredEpisode, UnreadableEpisode, no_episodes, read_record
@@ -35,7 +35,7 @@ def show(episode: Path, *, full: Annotated[bool, Parameter(show_default=False)] 
         stdout.print(line, soft_wrap=True)
     for block in Timeline(stored, stdout, full=full).blocks():
         stdout.print(block, soft_wrap=True)
-    for line in verdict(stored):
+    for line in (*verdict(stored), *remedies(stored, stdout.width)):
         stdout.print(line, soft_wrap=True)
     return 0
 

@@ -1,15 +1,19 @@
 """What `show` prints above and below the timeline."""
 
+import textwrap
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from contractbench.cli.console import safe
-from contractbench.diagnosis.log import Violation
+from contractbench.diagnosis.log import Action, Violation
+from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.diagnosis.wording import counted
 from contractbench.episode.configuration import spell_dial
 from contractbench.results.reader import StoredEpisode
 from contractbench.results.record import Failure, Record
+
+_INDENT = 11
 
 
 def heading(record: Record) -> Iterator[Text]:
@@ -52,6 +56,15 @@ def verdict(stored: StoredEpisode) -> Iterator[Text]:
         yield _field("Note", note)
 
 
+def remedies(stored: StoredEpisode, width: int) -> Iterator[Text]:
+    """What to do about each cause that was shown, the decisive one first."""
+    logged = [event.violation for event in stored.events if isinstance(event, Action)]
+    failures = [stored.record.decisive, *stored.record.failure_labels, *logged]
+    for cause in dict.fromkeys(each.cause for each in failures if each):
+        lines = textwrap.wrap(f"{cause}: {REMEDIES[cause]}", max(width - _INDENT, 40), break_on_hyphens=False)
+        yield _field("Remedy", "\n".join(lines))
+
+
 def _outcome(record: Record, reward: float) -> Text:
     word, colour = (
         ("PASSED", "green") if record.success else ("PARTIAL", "yellow") if reward else ("FAILED", "red")
@@ -63,4 +76,4 @@ def _outcome(record: Record, reward: float) -> Text:
 
 
 def _field(name: str, text: str) -> Text:
-    return Text.assemble((f"  {name:<9}", "dim"), safe(text.replace("\n", "\n" + " " * 11)))
+    return Text.assemble((f"  {name:<9}", "dim"), safe(text.replace("\n", "\n" + " " * _INDENT)))

@@ -69,6 +69,7 @@ function violation({ label, subject, cause, at, explanation, detail, blame, deci
     explanation && make("p", visible(explanation)),
     detail && make("p.note", `The agent was told: ${visible(detail)}`),
     damage && difference(damage),
+    make("p.remedy", make("b", "Remedy"), " ", index.remedies[cause]),
   );
 }
 
