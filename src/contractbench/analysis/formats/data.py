@@ -15,7 +15,7 @@ from contractbench.diagnosis.remedies import REMEDIES
 
 def report_json(report: Report) -> str:
     document: dict[str, Any] = {"groups": []}
-    remedies = {}
+    remedies: dict[str, str] = {}
     for board in report.boards:
         groups = {group.name: _group(board, group) for group in board.groups}
         for section, table in report.tables(board):
