@@ -18,7 +18,21 @@ _ROLES: dict[str, Any] = {
 }
 _THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
-_MEDIA = ("image", "audio", "video", "file", "document", "binary")
+_RESULT_BLOCKS = ("tool_result", "tool_call_response")
+_MEDIA = ("image", "audio", "video", "file", "document", "binary", "blob")
+
+
+class _Attributes:
+    """An object's attributes, read as a dictionary's items are."""
+
+    def __init__(self, item: object) -> None:
+        self._item = item
+
+    def get(self, name: str) -> Any:
+        return getattr(self._item, name, None)
+
+
+_Fields = Mapping[str, Any] | _Attributes
 
 
 def read_messages(items: object) -> list[Message]:
@@ -30,25 +44,125 @@ def read_messages(items: object) -> list[Message]:
         items = [items]
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise ValueError(f"it is of type {type(items).__name__}, and not a message or a list of them")
-    messages: list[Message] = []
-    instructions, in_reply = None, False
+    reader = MessageReader()
     for number, item in enumerate(items, start=1):
         try:
-            # pydantic-ai repeats them with every request.
-            if (stated := _get(item, "instructions")) and stated != instructions:
-                messages.append(Message(role="system", content=(instructions := stated)))
-            read = list(_read(item))
+            reader.add(item)
         except (LookupError, TypeError, ValueError, RecursionError) as error:
             reason = f"lacks {error}" if isinstance(error, KeyError) else f"is in no known form: {error}"
             raise ValueError(f"message {number} {reason.splitlines()[0][:200]}") from None
+    return reader.messages
+
+
+class MessageReader:
+    """Reads a conversation item by item. With `mark_errors`, a result flagged as failed starts `Error: `."""
+
+    def __init__(self, mark_errors: bool = False) -> None:
+        self.messages: list[Message] = []
+        self._mark_errors = mark_errors
+        self._instructions: object = None
+
+    def add(self, item: object) -> None:
+        """An item may add any number of messages, or a call to the last. One that raises adds nothing."""
+        messages, fields = self.messages, _fields(item)
+        read = self._read(item, fields)
+        # pydantic-ai repeats them with every request.
+        if (stated := fields.get("instructions")) and stated != self._instructions:
+            messages.append(Message(role="system", content=stated))
+            self._instructions = stated
         # Responses gives one reply as several items.
-        if in_reply and read and read[0].role == "assistant" and _is_call_item(item):
-            last = messages[-1]
-            last.tool_calls = [*(last.tool_calls or ()), *(read[0].tool_calls or ())]
-        else:
-            messages += read
-        in_reply = bool(messages) and messages[-1].role == "assistant"
-    return messages
+        if not fields.get("role") and _is_call_item(fields) and messages and messages[-1].role == "assistant":
+            last, call = messages[-1], read.pop(0)
+            last.tool_calls = last.tool_calls or []
+            last.tool_calls += call.tool_calls or ()
+        messages += read
+
+    def _read(self, item: object, fields: _Fields) -> list[Message]:
+        if (role := fields.get("role")) is not None:
+            if fields is not item and isinstance(item, Message):
+                return [item.model_copy(update={"at": None, "model_input": None, "inserted": None})]
+            return self._with_role(role, fields)
+        if fields.get("kind") in ("request", "response"):
+            return list(self._pydantic_ai(fields))
+        # LangChain's `messages_to_dict` puts the fields under `data`.
+        if (kind := fields.get("type")) in _ROLES:
+            return self._with_role(kind, _fields(fields.get("data") or item))
+        if isinstance(kind, str):
+            return self._responses(kind, fields)
+        raise KeyError("role")
+
+    def _with_role(self, name: str, message: _Fields) -> list[Message]:
+        """Chat completions and LangChain; Anthropic and OpenTelemetry, whose calls and results are blocks."""
+        if (role := _ROLES.get(name)) is None:
+            raise ValueError(f"its role is {name!r}")
+        read: list[Message] = []
+        calls = message.get("tool_calls")
+        if others := message.get("invalid_tool_calls") or ((old := message.get("function_call")) and [old]):
+            calls = [*(calls or ()), *others]
+        if (text := message.get("content")) is None:
+            text = message.get("parts")
+        if isinstance(text, list | tuple):
+            text, written = self._blocks(text, read)
+            calls = calls or written
+        elif not isinstance(text, str):
+            text = _content(text)
+        if role == "tool" and not read:
+            read.append(self._result(message.get("tool_call_id"), text, message))
+        elif calls:
+            read.append(Message(role=role, content=text, tool_calls=[_call(_fields(each)) for each in calls]))
+        elif text or not read:
+            read.append(Message(role=role, content=text))
+        return read
+
+    def _blocks(self, blocks: Iterable[object], results: list[Message]) -> tuple[str, list[object]]:
+        """The text and the calls. The results are added to `results`."""
+        texts, calls = [], []
+        for block in blocks:
+            kind = (fields := _fields(block)).get("type")
+            if kind in _CALL_BLOCKS:
+                calls.append(block)
+            elif kind == "tool_result":
+                text = _content(fields.get("content"))
+                results.append(self._result(_need(fields, "tool_use_id"), text, fields))
+            elif kind == "tool_call_response":
+                text = _response(_first(fields, "response", "result"))
+                results.append(self._result(fields.get("id"), text, fields))
+            elif (shown := _block(block)) is not None:
+                texts.append(shown)
+        return "\n".join(texts), calls
+
+    def _responses(self, kind: str, item: _Fields) -> list[Message]:
+        if kind.endswith("_call"):
+            return [Message(role="assistant", content="", tool_calls=[_call(item)])]
+        if kind.endswith("_call_output"):
+            return [self._result(_first(item, "call_id", "id"), _content(_need(item, "output")), item)]
+        if kind not in (*_THOUGHTS, "compaction") and not kind.startswith(("mcp_", "tool_search")):
+            raise ValueError(f"its type is {kind!r}")
+        return []
+
+    def _pydantic_ai(self, message: _Fields) -> Iterator[Message]:
+        parts = [(_need(part, "part_kind"), part) for part in map(_fields, _need(message, "parts"))]
+        if message.get("kind") == "response":
+            text = "\n".join(_content(part.get("content")) for kind, part in parts if kind == "text")
+            calls = [_call(part) for kind, part in parts if kind == "tool-call"]
+            yield Message(role="assistant", content=text, tool_calls=calls or None)
+            return
+        for kind, part in parts:
+            content = part.get("content")
+            if part.get("tool_name"):
+                failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "denied")
+                yield self._result(part.get("tool_call_id"), as_text(content), {"is_error": failed})
+            elif content is not None:
+                yield Message(role="system" if kind == "system-prompt" else "user", content=_content(content))
+
+    def _result(self, call_id: str | None, text: str, flags: _Fields) -> Message:
+        if self._mark_errors and (flags.get("is_error") or flags.get("status") in ("error", "failed")):
+            text = as_error(text)
+        return Message(role="tool", content=text, tool_call_id=call_id)
+
+
+def as_error(text: str) -> str:
+    return text if text.startswith("Error: ") else f"Error: {text}"
 
 
 def as_text(value: object) -> str:
@@ -64,110 +178,57 @@ def as_text(value: object) -> str:
 
 
 def _is_message(item: object) -> bool:
-    return any(isinstance(_get(item, name), str) for name in ("role", "type", "kind"))
+    return any(isinstance(_fields(item).get(name), str) for name in ("role", "type", "kind"))
 
 
-def _read(item: object) -> Iterable[Message]:
-    kind = _get(item, "type")
-    if isinstance(item, Message):
-        return [item.model_copy(update={"at": None, "model_input": None, "inserted": None})]
-    if _get(item, "kind") in ("request", "response"):
-        return _pydantic_ai(item)
-    if (role := _get(item, "role")) is not None:
-        return _with_role(role, item)
-    if kind in _ROLES:  # LangChain. Its `messages_to_dict` puts the fields under `data`.
-        return _with_role(kind, _get(item, "data") or item)
-    if isinstance(kind, str):
-        return _responses(kind, item)
-    raise KeyError("role")
+def _is_call_item(item: _Fields) -> bool:
+    return str(item.get("type")).endswith("_call")
 
 
-def _with_role(name: str, message: object) -> Iterator[Message]:
-    """Chat completions, LangChain and Anthropic, whose calls and results are blocks of the content."""
-    if (role := _ROLES.get(name)) is None:
-        raise ValueError(f"its role is {name!r}")
-    content = _get(message, "content")
-    blocks = content if isinstance(content, list) else []
-    results = [block for block in blocks if _get(block, "type") == "tool_result"]
-    for block in results:
-        yield _result(_need(block, "tool_use_id"), _content(_get(block, "content")))
-    calls = [*(_get(message, "tool_calls") or ()), *(_get(message, "invalid_tool_calls") or ())]
-    calls = calls or [block for block in blocks if _get(block, "type") in _CALL_BLOCKS]
-    if (text := _content(content)) or not results:
-        yield Message(
-            role=role,
-            content=text,
-            tool_call_id=_get(message, "tool_call_id"),
-            tool_calls=[_call(call) for call in calls] or None,
-        )
-
-
-def _responses(kind: str, item: object) -> Iterator[Message]:
-    if _is_call_item(item):
-        yield Message(role="assistant", content="", tool_calls=[_call(item)])
-    elif kind.endswith("_call_output"):
-        yield _result(_first(item, "call_id", "id"), _content(_need(item, "output")))
-    elif kind not in (*_THOUGHTS, "compaction") and not kind.startswith(("mcp_", "tool_search")):
-        raise ValueError(f"its type is {kind!r}")
-
-
-def _is_call_item(item: object) -> bool:
-    return str(_get(item, "type")).endswith("_call")
-
-
-def _pydantic_ai(message: object) -> Iterator[Message]:
-    parts = [(_need(part, "part_kind"), part) for part in _need(message, "parts")]
-    if _get(message, "kind") == "response":
-        text = "\n".join(_content(_get(part, "content")) for kind, part in parts if kind == "text")
-        calls = [_call(part) for kind, part in parts if kind == "tool-call"]
-        yield Message(role="assistant", content=text, tool_calls=calls or None)
-        return
-    for kind, part in parts:
-        content = _get(part, "content")
-        if _get(part, "tool_name"):
-            yield _result(_get(part, "tool_call_id"), as_text(content))
-        elif content is not None:
-            yield Message(role="system" if kind == "system-prompt" else "user", content=_content(content))
-
-
-def _call(call: object) -> ToolCall:
-    body = _first(call, "function", "custom") or call
+def _call(call: _Fields) -> ToolCall:
+    body = _fields(inner) if (inner := call.get("function") or call.get("custom")) else call
     arguments = _first(body, "arguments", "args", "input", "action")
     return ToolCall.of(
-        _first(call, "call_id", "tool_call_id", "id") or "",
-        _first(body, "name", "tool_name") or _need(call, "type"),
+        call.get("call_id") or call.get("tool_call_id") or call.get("id") or "",
+        body.get("name") or body.get("tool_name") or _need(call, "type"),
         as_text({} if arguments is None else arguments),
     )
 
 
-def _result(call_id: str | None, text: str) -> Message:
-    return Message(role="tool", content=text, tool_call_id=call_id)
+def _response(value: object) -> str:
+    """What a tool returned, which is a list of blocks only if each item says so."""
+    blocks = isinstance(value, list) and all(_fields(each).get("type") in ("text", "image") for each in value)
+    return _content(value) if value is None or (value and blocks) else as_text(value)
 
 
 def _content(content: object) -> str:
     if not isinstance(content, list | tuple):
         return "" if content is None else as_text(content)
-    return "\n".join(text for block in content if (text := _block(block)) is not None)
+    return "\n".join([text for block in content if (text := _block(block)) is not None])
 
 
 def _block(block: object) -> str | None:
-    kind = str(_first(block, "type", "kind"))
-    if kind in (*_THOUGHTS, *_CALL_BLOCKS, "tool_result"):
-        return None
+    fields = _fields(block)
+    kind = str(fields.get("type") or fields.get("kind"))
     if kind.endswith(("text", "text-content")):
-        return as_text(_first(block, "text", "content") or "")
+        return as_text(fields.get("text") or fields.get("content") or "")
+    if kind in (*_THOUGHTS, *_CALL_BLOCKS, *_RESULT_BLOCKS):
+        return None
     return f"[{kind}]" if any(medium in kind for medium in _MEDIA) else as_text(block)
 
 
-def _get(item: object, name: str) -> Any:
-    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+def _fields(item: Any) -> _Fields:
+    return item if type(item) is dict or isinstance(item, Mapping) else _Attributes(item)
 
 
-def _first(item: object, *names: str) -> Any:
-    return next((value for name in names if (value := _get(item, name)) is not None), None)
+def _first(item: _Fields, *names: str) -> Any:
+    for name in names:
+        if (value := item.get(name)) is not None:
+            return value
+    return None
 
 
-def _need(item: object, name: str) -> Any:
-    if (value := _get(item, name)) is None:
+def _need(item: _Fields, name: str) -> Any:
+    if (value := item.get(name)) is None:
         raise KeyError(name)
     return value

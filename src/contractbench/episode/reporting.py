@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, validate_call
 
 from contractbench.diagnosis.log import storable
 from contractbench.diagnosis.message_forms import as_text, read_messages
-from contractbench.diagnosis.search import flattened
+from contractbench.diagnosis.repeats import identity, ranges
 from contractbench.diagnosis.transcript import Message, ToolRun, Transcript
 
 _Tool = TypeVar("_Tool", bound=Callable[..., Any])
@@ -69,7 +69,7 @@ class Reporter:
             if given is not None or returned is not None:
                 transcript.tool_runs.append(ToolRun(input=given, output=returned))
             if sent:
-                self._next_input = _ranges(self._locate(sent))
+                self._next_input = ranges(self._locate(sent))
             if said:
                 if said[0].role == "assistant" and self._next_input:
                     said[0].model_input, self._has_replies = self._next_input, True
@@ -131,7 +131,7 @@ class Reporter:
         """The index of each message. Each input repeats most of the last, so only what is new is stored."""
         repeats: Counter[Hashable] = Counter()
         for message in sent:
-            places = self._places[key := _identity(message)]
+            places = self._places[key := identity(message)]
             if repeats[key] == len(places):
                 message.inserted = (message.role == "assistant" and self._has_replies) or None
                 self._append(message)
@@ -140,22 +140,8 @@ class Reporter:
 
     def _append(self, message: Message) -> None:
         transcript = self._transcript
-        self._places[_identity(message)].append(len(transcript.messages))
+        self._places[identity(message)].append(len(transcript.messages))
         transcript.messages.append(message)
         transcript.turns += message.is_reply
         if transcript.reported == "no":
             transcript.reported = "yes"
-
-
-def _identity(message: Message) -> Hashable:
-    # A framework may space the JSON of a call in another way when it sends it back.
-    calls = tuple((call.call_id, flattened(call.arguments)) for call in message.tool_calls or ())
-    return message.role, message.content, message.tool_call_id, calls
-
-
-def _ranges(indexes: Iterable[int]) -> list[tuple[int, int]]:
-    ranges: list[tuple[int, int]] = []
-    for index in sorted(indexes):
-        start = ranges.pop()[0] if ranges and ranges[-1][1] == index else index
-        ranges.append((start, index + 1))
-    return ranges

@@ -1,0 +1,113 @@
+"""A conversation while it is read, and the notes on what was left out."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from contractbench.audit.conversation import Conversation
+from contractbench.audit.formats.times import Time, stated_time
+from contractbench.diagnosis.message_forms import MessageReader
+from contractbench.diagnosis.transcript import Message, ToolRun, Transcript
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What reading raises where a field is missing or of the wrong type."""
+
+UNKNOWN = "in no known form"
+
+
+class Notes:
+    """One sentence for each reason, however many places it applies to."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, None] = {}
+        self._left_out: dict[str, dict[str, None]] = {}
+
+    def say(self, sentence: str) -> None:
+        self._said[sentence] = None
+
+    def left_out(self, place: str, reason: str = UNKNOWN) -> None:
+        self._left_out.setdefault(reason, {})[place] = None
+
+    @contextmanager
+    def reading(self, place: str) -> Iterator[None]:
+        """If what stands at `place` is malformed, note that and go on."""
+        try:
+            yield
+        except MALFORMED:
+            self.left_out(place)
+
+    def sentences(self) -> list[str]:
+        sentences = list(self._said)
+        for reason, places in self._left_out.items():
+            more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
+            sentences.append(f"Left out, as {reason}: {'; '.join(list(places)[:3])}{more}.")
+        return sentences
+
+
+class Draft:
+    def __init__(self, notes: Notes, name: str = "") -> None:
+        self.notes, self.name = notes, name
+        self._reader = MessageReader(mark_errors=True)
+        self.messages = self._reader.messages
+        self.places: list[str] = []
+        self.tool_runs: list[ToolRun] = []
+        self.context: list[tuple[int, int]] | None = None
+        """After a compaction: the earlier messages that the model still has."""
+        self._context_end = 0
+        self._unanchored = False
+
+    def add(self, item: object, place: str, time: Time | None = None) -> None:
+        """Add a message in any form that `message_forms` reads."""
+        messages, start = self.messages, len(self.messages)
+        try:
+            self._reader.add(item)
+        except MALFORMED:
+            self.notes.left_out(place)
+            return
+        for message in messages[start:]:
+            self.places.append(place)
+            if time:
+                self.set_time(message, time)
+            if self.context is not None and message.role == "assistant":
+                message.model_input = [*self.context, (self._context_end, start)]
+        if time and start == len(messages) and start and isinstance(item, dict) and "call_id" in item:
+            self._join(messages[-1], place, time)
+
+    def add_all(self, items: Iterable[object], place: str = "", first: int = 1) -> None:
+        """Add the items of a list, with the times that they state."""
+        prefix = f"{place}, message" if place else "message"
+        for number, item in enumerate(items, start=first):
+            self.add(item, f"{prefix} {number}", stated_time(item))
+
+    def append(self, message: Message, place: str, time: Time | None = None) -> None:
+        self.messages.append(message)
+        self.places.append(place)
+        if time:
+            self.set_time(message, time)
+
+    def set_time(self, message: Message, time: Time) -> None:
+        message.__dict__["at"] = time.seconds  # Assigning through pydantic takes ten times as long.
+        if not time.is_unix:
+            self._unanchored = True
+
+    def take_clock(self, other: "Draft") -> None:
+        """Call this after taking messages from `other`, whose times may have no time zone."""
+        self._unanchored |= other._unanchored
+
+    def compact(self) -> None:
+        """From here on the model has only the opening system messages, and what is added."""
+        opening = next((i for i, each in enumerate(self.messages) if each.role != "system"), 0)
+        self.context, self._context_end = [(0, opening)] if opening else [], len(self.messages)
+
+    def finish(self, by_model: bool = True) -> list[Conversation]:
+        """The conversation, or none if there is no message."""
+        if not self.messages:
+            return []
+        transcript = Transcript()
+        transcript.messages, transcript.tool_runs = self.messages, self.tool_runs
+        return [Conversation(transcript, self.places, self.name, None if self._unanchored else 0, by_model)]
+
+    def _join(self, reply: Message, place: str, time: Time) -> None:
+        """A reply in several items stands where its first call does, and has that call's time."""
+        if len(reply.tool_calls or ()) == 1:
+            self.places[-1] = place
+            self.set_time(reply, time)

@@ -1,0 +1,87 @@
+"""The JSON values in a file: one document, several in a row, or one a line."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_BYTES = 512 << 20
+"""Of one file, and of what a compressed one unpacks to."""
+
+_SPACE = re.compile(r"\s*")
+_DECODER = json.JSONDecoder()
+
+
+class Unreadable(Exception):
+    """A file can't be read at all. The message says why and what to do, and quotes nothing."""
+
+
+@dataclass(slots=True)
+class Records:
+    values: list[Any] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    """Where each value starts."""
+    broken: list[int] = field(default_factory=list)
+    """The lines that are not JSON."""
+    last_is_cut: bool = False
+
+    def objects(self) -> list[tuple[str, dict[str, Any]]]:
+        """The values that are objects, each with its place."""
+        pairs = zip(self.lines, self.values, strict=True)
+        return [(f"line {line}", value) for line, value in pairs if type(value) is dict]
+
+
+def too_large() -> Unreadable:
+    return Unreadable(f"It holds more than {MAX_BYTES >> 20} MiB, the limit for one file. Split it.")
+
+
+def decoded(content: bytes) -> str:
+    return content.decode(json.detect_encoding(content), "replace")
+
+
+def parse_records(text: str) -> Records:
+    """Raises Unreadable for a document that is broken. A broken line of JSONL costs only itself."""
+    records, line, counted, end = Records(), 1, 0, 0
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            # An error costs a pass over all that precedes it, so from here on each line is parsed alone.
+            lines = text[start:].split("\n")
+            if not records.values and not _is_jsonl(lines):
+                raise _broken(error) from None
+            _parse_lines(lines, line, records)
+            break
+        records.values.append(value)
+        records.lines.append(line)
+    return records
+
+
+def _is_jsonl(lines: list[str]) -> bool:
+    """Whether a line after the broken first one is an object, and no item of a list that it opened."""
+    opens_list = lines[0].rstrip().endswith("[") or lines[0].startswith("[{")
+    return not opens_list and any(line.startswith("{") and line.rstrip().endswith("}") for line in lines[1:])
+
+
+def _parse_lines(lines: list[str], first: int, records: Records) -> None:
+    for number, line in enumerate(lines, start=first):
+        if not line or line.isspace():
+            continue
+        try:
+            # A file that was joined to another brings its byte order mark along.
+            records.values.append(_DECODER.decode(line.removeprefix("\ufeff")))
+        except (ValueError, RecursionError):
+            records.broken.append(number)
+            records.last_is_cut = True
+        else:
+            records.lines.append(number)
+            records.last_is_cut = False
+
+
+def _broken(error: Exception) -> Unreadable:
+    if isinstance(error, json.JSONDecodeError):
+        fault = f"is cut short or broken at line {error.lineno}, column {error.colno}"
+    else:
+        fault = "is nested too deeply, or holds a number with thousands of digits"
+    return Unreadable(f"Its JSON {fault}. Repair it, or export the trace again.")

@@ -1,0 +1,164 @@
+"""Find the traces in files and folders, and read each by its content."""
+
+import gzip
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from contractbench.audit.conversation import Conversation, TraceFile
+from contractbench.audit.formats import episodes, message_lists
+from contractbench.audit.formats.draft import MALFORMED, Notes
+from contractbench.audit.formats.records import MAX_BYTES, Unreadable, decoded, parse_records, too_large
+from contractbench.errors import UsageError
+from contractbench.files import is_stray
+from contractbench.results.archive import open_results, scan
+
+NO_TRACE = (
+    "It is no trace in a known format. These are read: message lists (chat completions, Responses, "
+    "Anthropic, pydantic-ai, LangChain), ATIF, OpenTelemetry GenAI spans in OTLP JSON, HAR, Inspect logs, "
+    "transcripts of Codex CLI and Claude Code, and ContractBench's own results."
+)
+
+_FORMATS = (message_lists,)
+_HEAD = 1 << 16
+_NO_TRACES_INSIDE = frozenset({".git", ".partial", ".venv", "node_modules"})
+_TRACE_NAME = re.compile(r".*\.(json|jsonl|ndjson|har|eval|traj)(\.(gz|zst))?", re.IGNORECASE)
+# A log may start with a line of prose, or with half a line.
+_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"|.*\n\{"')
+_TRACE_FIELD = re.compile(r'"(role|messages|tool_calls|call_id|resourceSpans|startedDateTime|step_id)"\s*:')
+
+_Read = tuple[str, list[Conversation]] | None
+
+
+def read_traces(paths: Sequence[Path]) -> Iterator[TraceFile]:
+    """Each file at or under `paths`, once, and one at a time. Raises UsageError for a missing path."""
+    for path in paths:
+        if not os.path.lexists(path) and not any(map(zipfile.is_zipfile, filter(Path.is_file, path.parents))):
+            raise UsageError(f"There is no file or folder at {path}.")
+    return _read_all(paths)
+
+
+def _read_all(paths: Sequence[Path]) -> Iterator[TraceFile]:
+    named = {os.path.realpath(path) for path in paths}
+    seen: set[str] = set()
+    pending = list(reversed(paths))
+    while pending:
+        if (real := os.path.realpath(path := pending.pop())) in seen:
+            continue
+        seen.add(real)
+        try:
+            if path.is_dir():
+                pending += reversed(_children(path))
+                continue
+            for found in _read_path(path, real in named):
+                if real in named and not found.format and not found.problem:
+                    found.problem = NO_TRACE
+                yield found
+        except OSError as error:
+            yield TraceFile(str(path), problem=f"It can't be opened: {error.strerror}.")
+        except UsageError:
+            yield TraceFile(str(path), problem="It is no bundle that `contractbench verify` would open.")
+
+
+def _children(folder: Path) -> list[Path]:
+    names = {each.name for each in folder.iterdir() if not is_stray(each.name)} - _NO_TRACES_INSIDE
+    return [
+        folder / name for name in sorted(names - episodes.OTHER_FILES if episodes.TRACE in names else names)
+    ]
+
+
+def _read_path(path: Path, named: bool) -> Iterator[TraceFile]:
+    expected = named or _TRACE_NAME.fullmatch(path.name) is not None
+    if not os.path.lexists(path):
+        yield from _read_bundle(path)
+    elif not path.is_file():  # Opening a pipe would wait for a writer.
+        problem = "It is a pipe, a device or a link to nothing. Save the trace in a file, and give that."
+        yield TraceFile(str(path), problem=problem if expected else None)
+    elif _is_bundle(path):
+        yield from _read_bundle(path)
+    else:
+        yield _traced(str(path), partial(_read_file, path, named))
+
+
+def _is_bundle(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith(episodes.TRACE) for name in archive.namelist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return False
+
+
+def _read_bundle(path: Path) -> Iterator[TraceFile]:
+    with open_results(path) as root:
+        for folder in scan(root).episodes:
+            yield _traced(str(folder / episodes.TRACE), partial(_read_episode, folder))
+
+
+def _read_episode(folder: Traversable, notes: Notes) -> _Read:
+    return _read_text(decoded((folder / episodes.TRACE).read_bytes()), folder, notes)
+
+
+def _traced(path: str, read: Callable[[Notes], _Read]) -> TraceFile:
+    notes = Notes()
+    try:
+        if (found := read(notes)) is None:
+            return TraceFile(path)
+    except Unreadable as error:
+        return TraceFile(path, problem=str(error))
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        reason = getattr(error, "strerror", None) or "its compressed data is cut short or damaged"
+        return TraceFile(path, problem=f"It can't be opened: {reason}.")
+    except MALFORMED:
+        return TraceFile(
+            path, problem="It looks like a trace, but lacks its format's structure. Export it again."
+        )
+    name, conversations = found
+    return TraceFile(path, name, conversations, notes.sentences())
+
+
+def _read_file(path: Path, named: bool, notes: Notes) -> _Read:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    trace_name = _TRACE_NAME.fullmatch(path.name) is not None
+    with gzip.open(path) if magic.startswith(b"\x1f\x8b") else path.open("rb") as file:
+        head = decoded(file.read(_HEAD))
+        if not (named or trace_name or _JSON_START.match(head)):
+            return None
+        if path.stat().st_size > MAX_BYTES:
+            raise too_large()
+        file.seek(0)
+        if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise too_large()
+    text = decoded(content)
+    del content
+    if trace_name and (not text or text.isspace()):
+        raise Unreadable("It is empty. Export the trace again.")
+    looks_like_one = _TRACE_FIELD.search(head) is not None
+    try:
+        return _read_text(text, path.parent, notes)
+    except Unreadable:
+        if trace_name or looks_like_one:
+            raise
+        return None
+
+
+def _read_text(text: str, folder: Traversable, notes: Notes) -> _Read:
+    records = parse_records(text)
+    if records.last_is_cut:
+        notes.left_out(f"line {records.broken[-1]}", "cut short")
+    for line in records.broken[: -1 if records.last_is_cut else None]:
+        notes.left_out(f"line {line}", "not JSON")
+    if len(records.values) == 1 and type(trace := records.values[0]) is dict and episodes.recognises(trace):
+        return episodes.NAME, episodes.read(trace, folder, notes)
+    for value in records.values:
+        for form in _FORMATS:
+            if form.recognises(value):
+                return form.NAME, form.read(records, notes)
+    if records.broken:
+        raise Unreadable(f"Line {records.broken[0]} is not JSON, and no other line is part of a trace.")
+    return None
