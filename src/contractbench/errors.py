@@ -1,4 +1,4 @@
-"""The errors that the command line turns into a message and an exit code."""
+"""The errors that end in a plain message, for the user or for the model."""
 
 import traceback
 from collections.abc import Iterable
@@ -11,6 +11,10 @@ class UsageError(ValueError):
 
 class HarnessError(RuntimeError):
     """A fault of ours or of a provider. The episode is recorded as an error, never as a failure."""
+
+
+class GuardError(ValueError):
+    """A `Guard` stopped a tool call. Don't send the call; give the model `str(error)` as its result."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

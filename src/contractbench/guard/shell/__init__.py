@@ -1,0 +1,1 @@
+"""Putting values into shell commands as data."""
