@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     from contractbench.episode.result import StopReason as StopReason
     from contractbench.episode.sync import Episode as Episode
     from contractbench.episode.sync import open_episode as open_episode
+    from contractbench.errors import GuardError as GuardError
     from contractbench.errors import HarnessError as HarnessError
     from contractbench.errors import UsageError as UsageError
+    from contractbench.guard.guard import Guard as Guard
     from contractbench.packs import TaskInfo as TaskInfo
     from contractbench.packs import list_tasks as list_tasks
     from contractbench.results.reader import StoredEpisode as StoredEpisode
@@ -36,6 +38,8 @@ _HOMES = {
     "Cause": "diagnosis.labels",
     "Costs": "contracts.clock",
     "Episode": "episode.sync",
+    "Guard": "guard.guard",
+    "GuardError": "errors",
     "HarnessError": "errors",
     "Label": "diagnosis.labels",
     "Limits": "sandbox.interface",

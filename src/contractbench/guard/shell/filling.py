@@ -23,7 +23,10 @@ _STRING_OR_COMMENT = re.compile(
     r"""|(["'`])(?:\\.|(?!\1)[^\\])*+\1?""",
     re.DOTALL,
 )
-_STARTS_CODE = re.compile(r"\b(?:system|popen|exec\w*|eval|getoutput|getstatusoutput|qx)\b|shell\W+[Tt]rue|-c\b")
+_STARTS_CODE = re.compile(
+    r"""\b(?:system|[pP]open|exec(?:Sync)?|shell_exec|eval|get(?:status)?output)(?:\s*\(| ["'])|\bqx\b"""
+    r"""|shell\W+[Tt]rue|["']-l?c["']|`[^`\0]*\0"""
+)
 _SUBSTITUTION = re.compile(r"s([/|#,@!:])(?:\\.|(?!\1)[^\\\0])*\1(?:\\[^\0]|(?!\1)[^\\])*\1[gI0-9]*")
 _RUN_BY_OTHERS = re.compile(r"PS\d|\w*COMMAND|\w*PAGER|EDITOR|(?:BASH_)?ENV|PATH|LD_\w+")
 _COMMAND_FLAG = re.compile(r"-c|--(?:command|cmd|exec|run|eval)")
@@ -53,6 +56,10 @@ def fill_source(source: str, values: Mapping[int, str]) -> dict[int, str]:
 
 def is_shell_file(name: str, content: str) -> bool:
     return bool(_SHELL_FILE.fullmatch(name) or re.match(r"#!.{0,40}\b(?:ba|da|z|k)?sh\b", content))
+
+
+def is_source_file(name: str) -> bool:
+    return _SOURCE_FILE.fullmatch(name) is not None
 
 
 class _Filler:
@@ -115,7 +122,7 @@ class _Filler:
             data += command.inputs
         elif program in programs.INTERPRETERS or program == "sed":
             data = self._interpreter(program, arguments, command.inputs)
-        elif program in programs.REREADERS or program in ("source", "") and word:
+        elif program in programs.REREADERS or (program in ("source", "") and word):
             self._require(" ".join(arguments + command.inputs), _NOTHING, f"in what {word} reads")
             if word not in ("source", ".") or not re.fullmatch(r"(?!/dev/)[^\1]+", "".join(arguments[:1])):
                 self.limits[_NOTHING] = word
@@ -172,7 +179,9 @@ class _Filler:
     def _other(self, program: str, arguments: list[str], command: Command, depth: int) -> list[str]:
         if program in programs.NAMERS:
             self._assignments(arguments)
-        elif program in ("[[", "[", "test") and re.search(r" -(?:eq|ne|[lg][te]|v) ", " ".join(command.words)):
+        elif program in ("[[", "[", "test") and re.search(
+            r" -(?:eq|ne|[lg][te]|v) ", " ".join(command.words)
+        ):
             self._require(" ".join(arguments), _NOTHING, "inside arithmetic")
         elif program == "printf" and (rest := [word for word in arguments if word != "--"]):
             for slot in slots(rest[2 if rest[0] == "-v" and len(rest) > 2 else 0]):

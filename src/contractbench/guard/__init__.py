@@ -1,0 +1,1 @@
+"""Keep long tokens and signed URLs out of a model's hands."""

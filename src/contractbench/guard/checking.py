@@ -1,0 +1,119 @@
+"""The reasons to stop a call, each with its message for the model."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from contractbench.diagnosis.deadlines import stated_deadline
+from contractbench.diagnosis.near_copies import is_url
+from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of
+from contractbench.errors import GuardError
+from contractbench.guard import handles
+from contractbench.guard.choosing import is_shortened
+from contractbench.guard.handles import Options
+from contractbench.guard.memory import Entry, Memory
+
+_MOST_SHOWN = 300
+_LONGEST_SHOWN_PART = 24
+_RENEWAL = re.compile(r"/(?:refresh|renew|extend|keep-?alive|heartbeat)(?![\w.-])", re.IGNORECASE)
+_DISPOSAL = re.compile(r"/(?:revoke|introspect|logout|release)(?![\w.-])|\brefresh_token\b", re.IGNORECASE)
+_WORD = re.compile(r"""[^\s"'`]{12,}""")
+_MARKER = re.compile(r"\*\*\*|\.\.\.|…|[\[<](?i:redacted|masked|truncated)")
+
+
+class Checks:
+    def __init__(self, memory: Memory, now: float, texts: Iterable[str]) -> None:
+        """`texts` are all the strings of the call."""
+        self.memory, self.now = memory, now
+        whole = " ".join(texts)
+        self.renewing = _RENEWAL.search(whole) is not None
+        self.disposing = self.renewing or _DISPOSAL.search(whole) is not None
+        self.renewed: list[Entry] = []
+
+    def entry_of(self, handle: str) -> Entry:
+        entry = self.memory.numbered(handle)
+        if entry and entry.handle == handle:
+            self.memory.touch(entry)
+            return entry
+        number = handle[-handles.DIGITS :]
+        if not entry and self.memory.forgotten and handles.is_well_formed(self.memory.key, number):
+            raise GuardError(
+                f"Not sent: the value behind {handle} was evicted to make room for others. Fetch it again."
+            )
+        raise GuardError(
+            f"Not sent: {handle} is an unknown handle. It was miscopied, or is not from this conversation. "
+            "Copy the handle exactly as you were given it, or fetch the value again."
+        )
+
+    def in_time(self, entry: Entry) -> None:
+        entry = self.memory.entries.get(entry.value, entry)  # A second spelling has the first's deadline.
+        if entry.deadline is None:
+            return
+        is_token = not is_url(entry.value)
+        if self.renewing and is_token and not stated_deadline(entry.value, _alone(entry.value)):
+            self.renewed.append(entry)
+        if self.now > entry.deadline and not (self.disposing and is_token):
+            subject = entry.handle if entry.hidden else "a value that you wrote out"
+            raise GuardError(
+                f"Not sent: {subject} expired {self.now - entry.deadline:,.0f} s ago, according to "
+                f"{entry.stated_by}. Get a new one. Only if you mean to send an expired value, as when you "
+                f"renew or record it, write {entry.handle}[expired]."
+            )
+
+    def sent(self) -> None:
+        """A renewed lease keeps its token, and the answer may not say for how long."""
+        for entry in self.renewed:
+            entry.deadline = None
+
+    def typed(self, text: str, stored: bool) -> None:
+        """Check the values that the model wrote out. In a file, one may be old, or shortened on purpose."""
+        if not self.memory.entries:
+            return
+        for value in dict.fromkeys(self._typed_values(text, stored)):
+            if entry := self.memory.entries.get(value):
+                self.memory.touch(entry)
+                if not stored:
+                    self.in_time(entry)
+            elif not self.memory.was_shown(value) and (finding := self.memory.copied_from(value)):
+                handle = self.memory.entries[finding.expected or ""].handle
+                raise GuardError(
+                    f"Not sent: you wrote out a value that is a damaged copy of one that you were given "
+                    f"({finding.cause.replace('_', ' ')}). If you mean that value, write {handle} in its "
+                    "place, and the exact bytes will be sent. A slice such as [0:8] after it gives a part."
+                )
+
+    def _typed_values(self, text: str, stored: bool) -> Iterator[str]:
+        for found in find_opaque(text):
+            if stored and (is_shortened(found) or text.startswith("*", found.end)):
+                continue
+            # With nothing around it, an escape will be sent as it stands.
+            yield text if found.end - found.start == len(text) else found.value
+            if found.kind is not Kind.TOKEN and not self.memory.was_shown(found.value):
+                yield from (part.value for part in parts_of(found.value))
+        if not stored and _MARKER.search(text):
+            yield from (word for word in _WORD.findall(text) if _MARKER.search(word))
+
+    def shows(self, uses: Sequence[tuple[Entry, Options]]) -> None:
+        """Answer `[show]`. A model with no shell has no other way to read a hidden value."""
+        if answers := [self._show(entry, options) for entry, options in uses if options.show]:
+            raise GuardError(" ".join(["Not sent, since you asked to see a value.", *dict.fromkeys(answers)]))
+
+    def _show(self, entry: Entry, options: Options) -> str:
+        handle, value = entry.handle, entry.value
+        if (options.first, options.last) != (None, None):
+            part = options.part_of(value, handle)
+            self.memory.note(part := part[:_MOST_SHOWN])
+            return f"{len(part)} characters of {handle}, from {(options.first or 0) % len(value)}: {part}\n"
+        answer = f"{handle} has {len(value)} characters. To read some, write {handle}[0:40,show]."
+        if not is_url(value):
+            return f"{answer}\n"
+        pieces, at = [], 0
+        for hidden in parts_of(value):
+            if len(hidden.value) > _LONGEST_SHOWN_PART:
+                pieces += [value[at : hidden.start], f"[{hidden.start}:{hidden.end}]"]
+                at = hidden.end
+        outline = "".join([*pieces, value[at:]])[: 3 * _MOST_SHOWN]
+        return f"{answer} With its long parts given as slices, it is {outline}\n"
+
+
+def _alone(token: str) -> Opaque:
+    return Opaque(token, 0, len(token), token, Kind.TOKEN)
