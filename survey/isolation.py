@@ -14,6 +14,16 @@ _PROJECT, _HOME = Path(__file__).parents[1], "/tmp/home"
 
 def probe_in_isolation(command: Sequence[str], programs: Sequence[Path], flags: Sequence[str] = ()) -> Any:
     """Probe's JSON. `programs` are the folders to put on PATH before the system's."""
+    probe = [sys.executable, "-m", "contractbench", "probe", "--format", "json", *flags]
+    ran = run_in_isolation([*probe, "--", "env", "-u", "PYTHONPATH", *command], programs)
+    if not ran.stdout or (found := json.loads(ran.stdout))["problem"]:
+        raise SystemExit(f"Probing `{' '.join(command)}` failed:\n{ran.stderr}")
+    return found
+
+
+def run_in_isolation(
+    command: Sequence[str], programs: Sequence[Path], writable: Sequence[Path] = ()
+) -> subprocess.CompletedProcess[str]:
     environment = {
         "PATH": os.pathsep.join([*map(str, programs), "/usr/local/bin", "/usr/bin", "/bin"]),
         "HOME": _HOME,
@@ -25,19 +35,17 @@ def probe_in_isolation(command: Sequence[str], programs: Sequence[Path], flags: 
     walls = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
     for folder in (_PROJECT, sys.prefix, *(each.parent for each in programs)):  # They may be under /tmp.
         walls += ["--ro-bind", str(folder), str(folder)]
+    for folder in writable:
+        walls += ["--bind", str(folder), str(folder)]
     walls += ["--dir", environment["TMPDIR"], "--chdir", f"{_HOME}/work"]
     walls += ["--unshare-net", "--unshare-pid", "--die-with-parent"]
-    probe = [sys.executable, "-m", "contractbench", "probe", "--format", "json", *flags]
-    ran = subprocess.run(
-        [_bwrap(), *walls, *probe, "--", "env", "-u", "PYTHONPATH", *command],
+    return subprocess.run(
+        [_bwrap(), *walls, *command],
         env=environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
-    if not ran.stdout or (found := json.loads(ran.stdout))["problem"]:
-        raise SystemExit(f"Probing `{' '.join(command)}` failed:\n{ran.stderr}")
-    return found
 
 
 def _bwrap() -> str:

@@ -191,7 +191,7 @@ class Responses(Chat):
     overflow = "Your input exceeds the context window of this model."
 
     def read(self, path, body):
-        tools = [tool["name"] for tool in body.get("tools", [])]
+        tools = [tool.get("name", tool["type"]) for tool in body.get("tools", [])]
         seen = Conversation(
             self.name, body["model"], body, system=body.get("instructions") or "", tools=tools
         )

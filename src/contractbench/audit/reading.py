@@ -11,7 +11,16 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from contractbench.audit.conversation import Conversation, TraceFile
-from contractbench.audit.formats import episodes, message_lists
+from contractbench.audit.formats import (
+    atif,
+    claude_code,
+    codex,
+    episodes,
+    har,
+    inspect_logs,
+    message_lists,
+    otel,
+)
 from contractbench.audit.formats.draft import MALFORMED, Notes
 from contractbench.audit.formats.records import MAX_BYTES, Unreadable, decoded, parse_records, too_large
 from contractbench.errors import UsageError
@@ -24,7 +33,7 @@ NO_TRACE = (
     "transcripts of Codex CLI and Claude Code, and ContractBench's own results."
 )
 
-_FORMATS = (message_lists,)
+_FORMATS = (atif, claude_code, codex, har, inspect_logs, otel, message_lists)
 _HEAD = 1 << 16
 _NO_TRACES_INSIDE = frozenset({".git", ".partial", ".venv", "node_modules"})
 _TRACE_NAME = re.compile(r".*\.(json|jsonl|ndjson|har|eval|traj)(\.(gz|zst))?", re.IGNORECASE)
@@ -79,18 +88,24 @@ def _read_path(path: Path, named: bool) -> Iterator[TraceFile]:
     elif not path.is_file():  # Opening a pipe would wait for a writer.
         problem = "It is a pipe, a device or a link to nothing. Save the trace in a file, and give that."
         yield TraceFile(str(path), problem=problem if expected else None)
-    elif _is_bundle(path):
+    elif (members := _zipped(path)) is None:
+        yield _traced(str(path), partial(_read_file, path, named))
+    elif inspect_logs.is_archive(members):
+        yield _traced(str(path), lambda notes: (inspect_logs.NAME, inspect_logs.read_archive(path, notes)))
+    elif any(name.endswith(episodes.TRACE) for name in members):
         yield from _read_bundle(path)
     else:
-        yield _traced(str(path), partial(_read_file, path, named))
+        may_hold_traces = path.suffix.lower() == ".zip" and any(map(_TRACE_NAME.fullmatch, members))
+        problem = "It is an archive, but no bundle or Inspect log. Unpack it, and give the folder."
+        yield TraceFile(str(path), problem=problem if expected or may_hold_traces else None)
 
 
-def _is_bundle(path: Path) -> bool:
+def _zipped(path: Path) -> list[str] | None:
     try:
         with zipfile.ZipFile(path) as archive:
-            return any(name.endswith(episodes.TRACE) for name in archive.namelist())
+            return archive.namelist()
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        return False
+        return None
 
 
 def _read_bundle(path: Path) -> Iterator[TraceFile]:
@@ -118,6 +133,8 @@ def _traced(path: str, read: Callable[[Notes], _Read]) -> TraceFile:
             path, problem="It looks like a trace, but lacks its format's structure. Export it again."
         )
     name, conversations = found
+    if not conversations and not notes.sentences():
+        notes.say("It holds no messages, so nothing was checked.")
     return TraceFile(path, name, conversations, notes.sentences())
 
 
@@ -125,6 +142,10 @@ def _read_file(path: Path, named: bool, notes: Notes) -> _Read:
     with path.open("rb") as file:
         magic = file.read(4)
     trace_name = _TRACE_NAME.fullmatch(path.name) is not None
+    if magic == b"PK\x03\x04" and (named or trace_name or path.suffix.lower() == ".zip"):
+        raise Unreadable("It is an archive that is cut short or damaged. Copy or export it again.")
+    if magic == b"\x28\xb5\x2f\xfd" and (named or trace_name):
+        raise Unreadable("It is compressed with Zstandard. Unpack it with `zstd -d`.")
     with gzip.open(path) if magic.startswith(b"\x1f\x8b") else path.open("rb") as file:
         head = decoded(file.read(_HEAD))
         if not (named or trace_name or _JSON_START.match(head)):

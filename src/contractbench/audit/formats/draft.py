@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.formats.times import Time, stated_time
-from contractbench.diagnosis.message_forms import MessageReader
+from contractbench.diagnosis.message_forms import MessageReader, read_messages
 from contractbench.diagnosis.transcript import Message, ToolRun, Transcript
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -69,14 +69,25 @@ class Draft:
                 self.set_time(message, time)
             if self.context is not None and message.role == "assistant":
                 message.model_input = [*self.context, (self._context_end, start)]
-        if time and start == len(messages) and start and isinstance(item, dict) and "call_id" in item:
-            self._join(messages[-1], place, time)
+        if start == len(messages) and start and type(item) is dict and "call_id" in item:
+            self._first_call(start - 1, place, time)
 
     def add_all(self, items: Iterable[object], place: str = "", first: int = 1) -> None:
         """Add the items of a list, with the times that they state."""
         prefix = f"{place}, message" if place else "message"
         for number, item in enumerate(items, start=first):
             self.add(item, f"{prefix} {number}", stated_time(item))
+
+    def extend(self, reply: int, item: object, place: str, time: Time | None) -> None:
+        """Add a further piece to an earlier reply."""
+        whole = self.messages[reply]
+        for piece in read_messages([item]):
+            if piece.content:
+                whole.content = f"{whole.content}\n{piece.content}" if whole.content else piece.content
+            for call in piece.tool_calls or ():
+                whole.tool_calls = whole.tool_calls or []
+                whole.tool_calls.append(call)
+                self._first_call(reply, place, time)
 
     def append(self, message: Message, place: str, time: Time | None = None) -> None:
         self.messages.append(message)
@@ -98,16 +109,17 @@ class Draft:
         opening = next((i for i, each in enumerate(self.messages) if each.role != "system"), 0)
         self.context, self._context_end = [(0, opening)] if opening else [], len(self.messages)
 
-    def finish(self, by_model: bool = True) -> list[Conversation]:
-        """The conversation, or none if there is no message."""
+    def finish(self, by_model: bool = True, reported: bool = False) -> list[Conversation]:
+        """The conversation, if any. With `reported`, the model may have been sent less of a message."""
         if not self.messages:
             return []
-        transcript = Transcript()
+        transcript = Transcript(messages=[], tool_runs=[], notes=[], reported="yes" if reported else "no")
         transcript.messages, transcript.tool_runs = self.messages, self.tool_runs
         return [Conversation(transcript, self.places, self.name, None if self._unanchored else 0, by_model)]
 
-    def _join(self, reply: Message, place: str, time: Time) -> None:
-        """A reply in several items stands where its first call does, and has that call's time."""
-        if len(reply.tool_calls or ()) == 1:
-            self.places[-1] = place
-            self.set_time(reply, time)
+    def _first_call(self, reply: int, place: str, time: Time | None) -> None:
+        """A reply in several pieces stands where its first call does, and has that call's time."""
+        if len(self.messages[reply].tool_calls or ()) == 1:
+            self.places[reply] = place
+            if time:
+                self.set_time(self.messages[reply], time)

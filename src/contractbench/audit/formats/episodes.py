@@ -37,7 +37,8 @@ def read(trace: dict[str, Any], folder: Traversable, notes: Notes) -> list[Conve
         external = not timed and not str(trace.get("agent")).startswith(("oracle", "scripted/", "builtin/"))
     if (reported := trace.get("reported")) == "in_part":
         notes.say("The agent's transcript could be read only in part when it was stored.")
-    return [replace(each, epoch=epoch) for each in draft.finish(reported == "yes" or not external)]
+    found = draft.finish(by_model=reported == "yes" or not external, reported=reported == "yes")
+    return [replace(each, epoch=epoch) for each in found]
 
 
 def _from_record(folder: Traversable) -> tuple[float | None, bool | None]:

@@ -2,12 +2,28 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
+from contractbench.audit.conversation import Conversation
 from contractbench.audit.formats.draft import Draft
 from contractbench.audit.formats.times import Time
+from contractbench.diagnosis.message_forms import as_error, as_text
 from contractbench.diagnosis.repeats import identity, ranges
-from contractbench.diagnosis.transcript import Message
+from contractbench.diagnosis.search import flattened
+from contractbench.diagnosis.transcript import Message, ToolCall, ToolRun
+
+
+class Run(NamedTuple):
+    """One run of a tool, as the framework recorded it."""
+
+    place: str
+    call_id: str
+    tool: str
+    arguments: object
+    result: object
+    failed: bool
+    start: Time | None
+    end: Time | None
 
 
 class History:
@@ -18,10 +34,17 @@ class History:
         self._indexes: dict[Hashable, list[int]] = defaultdict(list)
         self._replied: set[str] = set()
         """The ids of the calls that were seen as they left the model."""
-        self._sent: list[int] = []
+        self._sent: list[int] | None = []
+        """The messages of the last request, or None if it went on from all before it."""
         self._uses: Counter[Hashable] = Counter()
         self._items: list[Any] = []
         self._system: object = None
+        self._requests = 0
+        self._open: dict[str, tuple[Message, ToolCall]] = {}
+        """The calls that have not run yet, by id."""
+        self._runs: dict[str, tuple[Run, int]] = {}
+        """The runs whose results were not sent yet, and how many requests came before each."""
+        self._timed: set[int] = set()
 
     def extends(self, items: list[Any]) -> bool:
         """Whether a request starts with all of the last one."""
@@ -29,6 +52,10 @@ class History:
 
     def request(self, items: list[Any], place: str, adds: bool = False, system: object = None) -> None:
         """With `adds`, the items are only what is new, and the server keeps the rest."""
+        if not items:
+            self._add_unsent_results()
+            adds = True
+        self._requests += 1
         known = len(self._items) if not adds and system == self._system and self.extends(items) else 0
         read = Draft(self.draft.notes)
         if system and not known and not (adds and system == self._system):
@@ -37,17 +64,19 @@ class History:
         if not (known or adds or _answers_unseen_call(read.messages)):
             self._sent, self._uses = [], Counter()
         elif not known:
-            self._sent = list(range(len(self.draft.messages)))
-            self._uses = Counter({key: len(indexes) for key, indexes in self._indexes.items()})
+            self._sent = None
         self._items, self._system = items, system
         for message, where in zip(read.messages, read.places, strict=True):
             indexes = self._indexes[key := _identity(message)]
+            if self._sent is None and not known:
+                self._uses[key] = len(indexes)
             if self._uses[key] == len(indexes):
                 # The framework has rewritten a reply, and the model wrote it otherwise.
                 if any(call.call_id in self._replied for call in message.tool_calls or ()):
                     message.inserted = True
                 self._append(message, key, where)
-            self._sent.append(indexes[self._uses[key]])
+            if self._sent is not None:
+                self._sent.append(indexes[self._uses[key]])
             self._uses[key] += 1
         self.draft.take_clock(read)
 
@@ -55,7 +84,7 @@ class History:
         read = Draft(self.draft.notes)
         for item in items:
             read.add(item, place, time)
-        sent = ranges(self._sent) if 0 < len(self._sent) < len(self.draft.messages) else None
+        sent = ranges(self._sent) if self._sent and len(self._sent) < len(self.draft.messages) else None
         for message in read.messages:
             if message.role == "assistant":
                 message.model_input = sent
@@ -63,9 +92,62 @@ class History:
             self._append(message, _identity(message), place)
         self.draft.take_clock(read)
 
+    def ran(self, run: Run) -> None:
+        """Its times go to the call and the result, as and when those come."""
+        call_id = run.call_id or next(
+            (id_ for id_, (_, call) in self._open.items() if call.tool == run.tool), ""
+        )
+        if call_id in self._open:
+            self._started(*self._open.pop(call_id), run)
+        if call_id:
+            self._runs.setdefault(call_id, (run, self._requests))
+
+    def finish(self) -> list[Conversation]:
+        self._add_unsent_results()
+        return self.draft.finish()
+
+    def _add_unsent_results(self) -> None:
+        """Add what the tools gave since the last request."""
+        runs, self._runs = self._runs, {}
+        for call_id, (run, requests) in runs.items():
+            if requests == self._requests and call_id in self._replied:
+                add_result(self.draft, run._replace(call_id=call_id))
+
+    def _started(self, reply: Message, call: ToolCall, run: Run) -> None:
+        if run.start and id(reply) not in self._timed:
+            self._timed.add(id(reply))
+            self.draft.set_time(reply, run.start)
+        if run.arguments is not None:
+            given = ToolCall.of("", "", as_text(run.arguments))
+            if given.raw_arguments != call.raw_arguments and given.arguments != call.arguments:
+                self.draft.tool_runs.append(ToolRun(input=flattened(given.arguments)))
+
     def _append(self, message: Message, key: Hashable, place: str) -> None:
         self._indexes[key].append(len(self.draft.messages))
         self.draft.append(message, place)
+        if message.role == "tool":
+            self._open.pop(message.tool_call_id or "", None)
+            if found := self._runs.pop(message.tool_call_id or "", None):
+                run = found[0]
+                if run.end:
+                    self.draft.set_time(message, run.end)
+                if run.failed:
+                    message.content = as_error(message.content)
+        for call in message.tool_calls or () if message.is_reply else ():
+            if call.call_id in self._runs and call.call_id not in self._replied:
+                self._started(message, call, self._runs[call.call_id][0])
+            else:
+                self._runs.pop(call.call_id, None)
+                self._open[call.call_id] = message, call
+
+
+def add_result(draft: Draft, run: Run) -> None:
+    if run.result is not None or run.failed:
+        text = "" if run.result is None else as_text(run.result)
+        result = Message(
+            role="tool", content=as_error(text) if run.failed else text, tool_call_id=run.call_id
+        )
+        draft.append(result, run.place, run.end)
 
 
 def _identity(message: Message) -> Hashable:

@@ -12,28 +12,22 @@ NAME = "messages"
 
 
 def recognises(value: object) -> bool:
-    if isinstance(value, list):
-        return any(is_message(_unwrapped(each)) or _holds_messages(each) for each in value)
     return is_message(_unwrapped(value)) or _holds_messages(value)
 
 
 def read(records: Records, notes: Notes) -> list[Conversation]:
-    values, places = records.values, [f"line {line}" for line in records.lines]
-    if len(values) == 1:
-        places = [""]
-        if isinstance(values[0], list):
-            values = values[0]
-            word = "item" if any(map(_holds_messages, values[:50])) else "message"
-            places = [f"{word} {number}" for number in range(1, len(values) + 1)]
+    if records.unit == "item" and not _holds_messages(records.values[0]):
+        records.unit = "message"
     loose, exchanges = Draft(notes), Exchanges(notes)
-    for value, place in zip(values, places, strict=True):
+    for place, value in records.placed():
         if type(value) is dict and "role" in value:
-            loose.add(value, place or "message 1", stated_time(value))
+            loose.add(value, place, stated_time(value))
         elif _holds_messages(value):
-            with notes.reading(place or "the whole file"):
-                exchanges.add({"messages": value} if isinstance(value, list) else value, place)
+            with notes.reading(place):
+                body = {"messages": value} if isinstance(value, list) else value
+                exchanges.add(body, place if len(records.values) > 1 else "")
         else:
-            loose.add(_unwrapped(value), place or "message 1", stated_time(value))
+            loose.add(_unwrapped(value), place, stated_time(value) or stated_time(_unwrapped(value)))
     return loose.finish() + exchanges.finish()
 
 

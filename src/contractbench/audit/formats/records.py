@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,16 +20,21 @@ class Unreadable(Exception):
 @dataclass(slots=True)
 class Records:
     values: list[Any] = field(default_factory=list)
-    lines: list[int] = field(default_factory=list)
-    """Where each value starts."""
+    """Those of the file, or the items of the list that is its only value."""
+    numbers: list[int] = field(default_factory=list)
+    """The line at which each value starts, or its position in that list."""
+    unit: str = "line"
     broken: list[int] = field(default_factory=list)
     """The lines that are not JSON."""
     last_is_cut: bool = False
 
-    def objects(self) -> list[tuple[str, dict[str, Any]]]:
-        """The values that are objects, each with its place."""
-        pairs = zip(self.lines, self.values, strict=True)
-        return [(f"line {line}", value) for line, value in pairs if type(value) is dict]
+    def placed(self) -> Iterator[tuple[str, Any]]:
+        unit = self.unit
+        return zip([f"{unit} {number}" for number in self.numbers], self.values, strict=True)
+
+    def documents(self) -> Iterator[tuple[str, Any]]:
+        """Each value with what starts the places inside it, which is nothing if it is the only one."""
+        return ((f"{place}, " if len(self.values) > 1 else "", value) for place, value in self.placed())
 
 
 def too_large() -> Unreadable:
@@ -54,7 +60,9 @@ def parse_records(text: str) -> Records:
             _parse_lines(lines, line, records)
             break
         records.values.append(value)
-        records.lines.append(line)
+        records.numbers.append(line)
+    if len(records.values) == 1 and type(items := records.values[0]) is list:
+        records.values, records.numbers, records.unit = items, list(range(1, len(items) + 1)), "item"
     return records
 
 
@@ -75,7 +83,7 @@ def _parse_lines(lines: list[str], first: int, records: Records) -> None:
             records.broken.append(number)
             records.last_is_cut = True
         else:
-            records.lines.append(number)
+            records.numbers.append(number)
             records.last_is_cut = False
 
 
