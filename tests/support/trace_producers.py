@@ -114,7 +114,7 @@ def anthropic_messages(provider, folder):
     http = _logging_client(anthropic, folder / "pairs.jsonl")
     body = {"model": "any", "max_tokens": 99, "system": "Be exact."}
     body["tools"] = [{"name": "bash", "input_schema": _SCHEMA}]
-    messages = body["messages"] = [{"role": "user", "content": PROMPT}]
+    messages = body["messages"] = [{"role": "user", "content": [{"type": "text", "text": PROMPT}]}]
     with anthropic.Anthropic(
         base_url=provider.url_for("anthropic"), api_key="dummy", http_client=http
     ) as client:

@@ -87,6 +87,8 @@ class MessageReader:
         # LangChain's `messages_to_dict` puts the fields under `data`.
         if (kind := fields.get("type")) in _ROLES:
             return self._with_role(kind, _fields(fields.get("data") or item))
+        if kind == "constructor":  # LangChain's `dumpd`.
+            return self._with_role(_need(inner := _fields(fields.get("kwargs")), "type"), inner)
         if isinstance(kind, str):
             return self._responses(kind, fields)
         raise KeyError("role")

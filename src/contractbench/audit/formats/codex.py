@@ -31,7 +31,7 @@ def recognises(value: object) -> bool:
 
 
 def read(records: Records, notes: Notes) -> list[Conversation]:
-    drafts = [Draft(notes)]
+    drafts, printed = [Draft(notes)], False
     for place, line in records.placed():
         try:
             kind, draft = line["type"], drafts[-1]
@@ -46,12 +46,12 @@ def read(records: Records, notes: Notes) -> list[Conversation]:
                 _compact(draft, line["payload"], place)
             elif kind == "item.completed":
                 _add_event(draft, line["item"], place)
+                printed = True  # The events have what a command wrote, not what the model was sent.
             elif kind not in _BOOKKEEPING:
                 notes.left_out(place)
         except MALFORMED:
             notes.left_out(place)
-    # Codex records a long output whole, and cuts it on the way to the model.
-    return [each for draft in drafts for each in draft.finish(reported=True)]
+    return [each for draft in drafts for each in draft.finish(reported=printed)]
 
 
 def _compact(draft: Draft, payload: dict[str, Any], place: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.formats.times import Time, stated_time
@@ -12,6 +13,15 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 """What reading raises where a field is missing or of the wrong type."""
 
 UNKNOWN = "in no known form"
+
+
+def reply_items(response: Any) -> list[Any]:
+    """The messages in a response from chat completions or Responses."""
+    if type(response) is not dict:
+        return []
+    if type(choices := response.get("choices")) is list:
+        return [choice["message"] for choice in choices[:1] if type(choice) is dict and "message" in choice]
+    return output if type(output := response.get("output")) is list else []
 
 
 class Notes:
@@ -61,7 +71,7 @@ class Draft:
         try:
             self._reader.add(item)
         except MALFORMED:
-            self.notes.left_out(place)
+            self._add_other(item, place, time)
             return
         for message in messages[start:]:
             self.places.append(place)
@@ -69,8 +79,11 @@ class Draft:
                 self.set_time(message, time)
             if self.context is not None and message.role == "assistant":
                 message.model_input = [*self.context, (self._context_end, start)]
-        if start == len(messages) and start and type(item) is dict and "call_id" in item:
-            self._first_call(start - 1, place, time)
+        if type(item) is dict and "role" not in item and str(item.get("type")).endswith("_call"):
+            self._first_call(len(messages) - 1, place, time)
+            if item["type"] == "mcp_call":  # The provider ran it, so the item holds the result too.
+                answer = {"content": item.get("output") or item.get("error"), "is_error": item.get("error")}
+                self.add({"role": "tool", "tool_call_id": item.get("id"), **answer}, place)
 
     def add_all(self, items: Iterable[object], place: str = "", first: int = 1) -> None:
         """Add the items of a list, with the times that they state."""
@@ -116,6 +129,14 @@ class Draft:
         transcript = Transcript(messages=[], tool_runs=[], notes=[], reported="yes" if reported else "no")
         transcript.messages, transcript.tool_runs = self.messages, self.tool_runs
         return [Conversation(transcript, self.places, self.name, None if self._unanchored else 0, by_model)]
+
+    def _add_other(self, item: Any, place: str, time: Time | None) -> None:
+        """A list may hold a whole response in place of its message. mini-swe-agent ends one with `exit`."""
+        if inner := reply_items(item):
+            for each in inner:
+                self.add(each, place, time)
+        elif type(item) is not dict or item.get("role") != "exit":
+            self.notes.left_out(place)
 
     def _first_call(self, reply: int, place: str, time: Time | None) -> None:
         """A reply in several pieces stands where its first call does, and has that call's time."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import Draft, Notes
+from contractbench.audit.formats.draft import Draft, Notes, reply_items
 from contractbench.audit.formats.history import History
 from contractbench.audit.formats.times import Time, stated_time
 
@@ -26,6 +26,7 @@ def is_message(value: Any) -> bool:
     kind = value.get("type")
     return (
         (value.get("kind") in ("request", "response") and "parts" in value)
+        or (kind == "constructor" and type(data := value.get("kwargs")) is dict and "content" in data)
         or (kind in _LANGCHAIN and type(data := value.get("data", value)) is dict and "content" in data)
         or (isinstance(kind, str) and kind.endswith(("_call", "_call_output")) and "call_id" in value)
     )
@@ -41,6 +42,7 @@ class Exchanges:
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
         self._histories: list[History] = []
+        self._unanswered: History | None = None
         self._by_id: dict[str, History] = {}
         """By the ids of their responses and of the calls in those."""
         self._by_end: dict[int, dict[tuple[int, int], History]] = defaultdict(dict)
@@ -49,26 +51,34 @@ class Exchanges:
     def add(self, record: dict[str, Any], place: str, answered: Time | None = None) -> None:
         """`record` is a request's body, or holds one, and may hold the response."""
         body, items = _request(record) or ({}, [])
-        response = _body(record.get("response") or record.get("response_body") or record)
-        reply = _reply(response)
-        history = None
-        if isinstance(earlier := body.get("previous_response_id"), str):
-            history = self._by_id.get(earlier)
+        earlier = body.get("previous_response_id")
+        history = self._by_id.get(earlier) if isinstance(earlier, str) else None
         adds = history is not None
         if self._histories and not adds:
             history = self._continued(items)
         if history is None:
             self._histories.append(history := History(Draft(self._notes, place)))
-        system = body.get("system") or body.get("instructions")
-        history.request(items, place, adds, system)
-        time = answered or stated_time(response) or stated_time(record)
-        start = len(history.draft.messages)
+        history.request(items, place, adds, body.get("system") or body.get("instructions"))
+        self._by_end[len(items)][_hash(items[0]), _hash(items[-1])] = self._unanswered = history
+        self.answer(record, place, answered)
+
+    def answer(self, record: Any, place: str, time: Time | None = None) -> bool:
+        """Whether `record` is or holds a response, which is then taken as that to the last request."""
+        if not (history := self._unanswered) or type(record) is not dict:
+            return False
+        response = _body(record.get("response") or record.get("response_body") or record)
+        if not (
+            reply := reply_items(response) or ([response] if response.get("role") == "assistant" else [])
+        ):
+            return False
+        self._unanswered, start = None, len(history.draft.messages)
+        time = time or stated_time(response) or stated_time(record)
         history.reply(reply, f"{place}, response" if place else "response", time)
-        self._by_end[len(items)][_hash(items[0]), _hash(items[-1])] = history
         calls = (call.call_id for each in history.draft.messages[start:] for call in each.tool_calls or ())
         self._by_id |= {each: history for each in calls if len(each) >= _RANDOM_ID}
-        if reply and isinstance(response.get("id"), str):
+        if isinstance(response.get("id"), str):
             self._by_id[response["id"]] = history
+        return True
 
     def finish(self) -> list[Conversation]:
         if len(self._histories) == 1:
@@ -122,11 +132,3 @@ def _body(value: Any) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return value if type(value) is dict else {}
-
-
-def _reply(response: dict[str, Any]) -> list[Any]:
-    if type(choices := response.get("choices")) is list:
-        return [choice["message"] for choice in choices[:1] if type(choice) is dict and "message" in choice]
-    if type(output := response.get("output")) is list:
-        return output
-    return [response] if is_message(response) else []

@@ -1,4 +1,4 @@
-"""Inspect's logs, as `.json` or `.eval`. Inspect is not imported: that takes seconds, and it may be missing."""
+"""Inspect's logs, as `.json` or `.eval`. Importing Inspect would take seconds, and it may be missing."""
 
 import copy
 import json

@@ -20,13 +20,13 @@ def read(records: Records, notes: Notes) -> list[Conversation]:
         records.unit = "message"
     loose, exchanges = Draft(notes), Exchanges(notes)
     for place, value in records.placed():
-        if type(value) is dict and "role" in value:
+        if type(value) is dict and "role" in value and "stop_reason" not in value:
             loose.add(value, place, stated_time(value))
         elif _holds_messages(value):
             with notes.reading(place):
                 body = {"messages": value} if isinstance(value, list) else value
                 exchanges.add(body, place if len(records.values) > 1 else "")
-        else:
+        elif not exchanges.answer(value, place):
             loose.add(_unwrapped(value), place, stated_time(value) or stated_time(_unwrapped(value)))
     return loose.finish() + exchanges.finish()
 

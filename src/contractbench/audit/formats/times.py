@@ -44,5 +44,6 @@ def stated_time(item: object) -> Time | None:
     for holder in (inner[0] if type(inner) is list and inner else inner, item):
         for name in _NAMES if type(holder) is dict else ():
             if name in holder and (time := read_time(holder[name])):
-                return time
+                # Servers that keep no time give 0 or 1 as `created`.
+                return None if name.startswith("created") and time.seconds < _FIRST_DATE else time
     return None
