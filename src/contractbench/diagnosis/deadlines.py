@@ -24,7 +24,7 @@ _PROSE = re.compile(
     re.IGNORECASE,
 )
 _FIELD = re.compile(
-    r"""(?<![\w-])([\w-]{0,40}?)(expir(?:es|y|ation)|valid[_-]?until)([\w-]{0,16})\\*["']?\s*[:=]\s*\\*["']?"""
+    r"""(?<![\w-])([\w-]{0,40}?)(expir(?:es|y|ation)|valid[_-]?until|deadline)([\w-]{0,16})\\*["']?\s*[:=]\s*\\*["']?"""
     r"([0-9][\w:.+-]{0,40}(?: [0-9][\w:.+-]{4,20})?)",
     re.IGNORECASE,
 )
@@ -54,7 +54,7 @@ def stated_deadline(text: str, found: Opaque) -> Deadline | None:
     before = text[max(found.start - _REACH, 0) : found.start]
     if after.startswith(";") and "set-cookie" in before[-80:].lower():
         return _of_cookie(after[:400])
-    if not any(word in side for word in ("xpir", "XPIR", "alid") for side in (before, after)):
+    if not any(word in side for word in ("xpir", "XPIR", "alid", "eadline") for side in (before, after)):
         return None
     name = words_of(found.name)
     return _beside(before, after, name) or _in_prose(after[:240], found.kind, name)
@@ -119,12 +119,13 @@ def _beside(before: str, after: str, name: list[str]) -> Deadline | None:
     before, after = before.rpartition("{")[2], after.partition("}")[0]
     scope = "\n".join([before.rpartition("\n\n")[2], after.partition("\n\n")[0]]).replace("\\n", "\n")
     fields = [(words_of(each[1]), each) for each in _FIELD.finditer(scope)]
-    own = [field for stem, field in fields if stem and stem == name[: len(stem)]]
     # With no name of its own, it is for the main value: RFC 6749's `expires_in` is not the refresh token's.
-    side_value = {"refresh", "csrf", "xsrf", "client", "next", "page", "id"}.intersection(name)
+    side_value = {"refresh", "csrf", "xsrf", "client", "id"}.intersection(name)
+    own = [field for stem, field in fields if stem and side_value <= {*stem} <= {*name}]
     rivals = "access" not in name and re.search(r"access_?token", scope, re.IGNORECASE)
-    if not (own or side_value or rivals or ("url" in name and "token" in scope.lower())):
-        own = [field for stem, field in fields if not stem]
+    paging = {"next", "page", "cursor"}.intersection(name)
+    if not (own or side_value or paging or rivals or ("url" in name and "token" in scope.lower())):
+        own = [field for stem, field in fields if not stem and field[2].lower() != "deadline"]
     deadlines = [deadline for field in own if (deadline := _of_field(field))]
     kinds = [deadline.relative for deadline in deadlines]
     # Two of a kind belong to two values. Of one of each, the relative one needs no common clock.

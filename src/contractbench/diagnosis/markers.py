@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from contractbench.diagnosis.alignment import common_length
 from contractbench.diagnosis.labels import Cause
 
-_MASK = re.compile(
+MASK = re.compile(
     r"(?:[\[<({]|%5B|%3C){1,2}(?:secret|(?:[\w ,:-]|%20){0,24}?(?:redacted|masked|filtered|hidden|scrubbed)"
     r"(?:[\w ,:-]|%20){0,24}?)(?:[\]>)}]|%5D|%3E){1,2}"
     r"|(?-i:[*_]{0,3}REDACTED[*_]{0,3}|X{8,}|x{8,})"
@@ -29,7 +29,7 @@ def marker_kind(text: str) -> Cause | None:
     """ELIDED or MASKED if the whole text is a marker of that kind."""
     if len(text) > _LONGEST_MARKER:
         return None
-    if _MASK.fullmatch(text):
+    if MASK.fullmatch(text):
         return Cause.MASKED
     plain = unquote(text).replace("\\u2026", "…").replace("\\n", "\n")
     is_prose = all(map(_WORD.fullmatch, re.findall("[A-Za-z0-9]+", plain)))
@@ -65,7 +65,7 @@ def find_elision(expected: str, received: str) -> tuple[int, str, int] | None:
 
 def split_at_masks(received: str) -> tuple[list[str], str]:
     """The pieces between the masks, and the first mask. With no mask, both are empty."""
-    return (_MASK.split(received), mask[0]) if (mask := _MASK.search(received)) else ([], "")
+    return (MASK.split(received), mask[0]) if (mask := MASK.search(received)) else ([], "")
 
 
 def masks_hide(expected: str, pieces: list[str]) -> int:
@@ -73,7 +73,7 @@ def masks_hide(expected: str, pieces: list[str]) -> int:
     first, *middle, last = pieces
     if (kept := sum(map(len, pieces))) < _FEWEST_KEPT:
         return 0
-    if not (expected.startswith(first) and expected.endswith(last)) or _MASK.search(expected):
+    if not (expected.startswith(first) and expected.endswith(last)) or MASK.search(expected):
         return 0
     at, end = len(first), len(expected) - len(last)
     for piece in middle:

@@ -75,8 +75,9 @@ class KnownValues:
         """What happened to it, if it is beyond doubt a damaged copy."""
         if value in self or (not is_url(value) and unquote(value) in self):
             return None
-        copy = near_copy(value, self.candidates(value))
-        return copy.finding if copy and copy.sure else None
+        candidates = self.candidates(value)
+        copies = (near_copy(value, expected, candidates) for expected in candidates)
+        return next((copy.finding for copy in copies if copy and copy.sure), None)
 
 
 def is_url(value: str) -> bool:
@@ -88,18 +89,19 @@ def target_of(url: str) -> str:
     return _ORIGIN.sub("", url).partition("#")[0]
 
 
-def near_copy(received: str, candidates: Sequence[str], *, secret: bool = False) -> NearCopy | None:
-    """A `secret` has no siblings to count up to, and no short form."""
-    for expected in candidates:
-        if is_url(expected) != is_url(received):
-            continue
-        if is_url(expected):
-            copy = _of_url(expected, received)
-        else:
-            copy = _of_token(expected, received, [each for each in candidates if each != expected], secret)
-        if copy:
-            return copy
-    return None
+def near_copy(received: str, expected: str, known: Sequence[str], *, secret: bool = False) -> NearCopy | None:
+    """Other `known` values show how ids of this kind vary. A `secret` has no siblings, and no short form."""
+    if is_url(expected) != is_url(received):
+        return None
+    if is_url(expected):
+        return _of_url(expected, received)
+    if "%" in received and "%" not in expected:  # It was encoded for a query.
+        received = unquote(received)
+    elif "%" in expected and "%" not in received:
+        expected = unquote(expected)
+    if received == expected:
+        return None
+    return _of_token(expected, received, [each for each in known if each != expected], secret)
 
 
 def _keys(value: str) -> Iterator[str]:
@@ -135,9 +137,7 @@ def _of_token(expected: str, received: str, others: Sequence[str], secret: bool)
     if cause is Cause.UNRELATED:
         return None
     if right.isdigit():  # Timestamps and counters are all near each other.
-        slip = (
-            cause in SLIPS and not _is_sibling(expected, received, others) and _size(expected, received) < 3
-        )
+        slip = cause in SLIPS and not is_sibling(expected, received, others) and _size(expected, received) < 3
         return NearCopy(finding, cause is Cause.RETYPED) if slip or cause is Cause.RETYPED else None
     if expected.startswith(received):
         abbreviated = _HEX.fullmatch(right) and len(wrong) <= _ABBREVIATION
@@ -151,7 +151,7 @@ def _of_token(expected: str, received: str, others: Sequence[str], secret: bool)
         return NearCopy(finding, cause in MARKED or strong)
     if right == wrong:  # Only its words or its dashes differ, as between a file and its backup.
         return NearCopy(finding, False) if secret else None
-    if not secret and _is_sibling(expected, received, others):
+    if not secret and is_sibling(expected, received, others):
         return None
     return _as_slip(finding, expected, received, strong and (secret or not _counts_on(right, wrong)))
 
@@ -168,7 +168,7 @@ def _with_addition(expected: str, received: str) -> NearCopy | None:
     """A name may be built on a value, as in `ID.json`. Only letters stuck to it are a slip."""
     before, found, after = received.partition(expected)
     added = before + after
-    if not found or not (added.isalnum() or added in ("=", "==")) or len(added) > 2:
+    if not found or not (added.isalnum() or added in ("=", "==")) or len(added) > 4:
         return None
     return NearCopy(diagnose(received, [expected]), False)
 
@@ -188,7 +188,7 @@ def _as_slip(finding: Finding, expected: str, received: str, sure: bool) -> Near
     return NearCopy(finding, False) if long_start else None
 
 
-def _is_sibling(expected: str, received: str, others: Sequence[str]) -> bool:
+def is_sibling(expected: str, received: str, others: Sequence[str]) -> bool:
     """Whether it differs only where the issuer's own values differ, or in a counter at its end."""
     head, tail = common_length(expected, received), common_length(expected[::-1], received[::-1])
     for other in others:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, JsonValue
 from contractbench.diagnosis.log import Text
 from contractbench.diagnosis.search import scalars
 
-_CODE_ARGUMENTS = frozenset({"command", "commands", "cmd", "code", "script"})
+CODE_ARGUMENTS = frozenset({"command", "commands", "cmd", "code", "script"})
 
 
 class ToolCall(BaseModel):
@@ -86,7 +86,17 @@ class Transcript(BaseModel):
     def calls(self) -> list["WrittenCall"]:
         """The calls that the model wrote. With no tool call anywhere, those are its fenced blocks."""
         found = list(self._tool_calls()) or list(self._fenced_blocks())
-        return [WrittenCall(number, *call) for number, call in enumerate(found, start=1)]
+        return [
+            WrittenCall(
+                number,
+                reply,
+                tool,
+                arguments,
+                answer,
+                None if answer is None else self.messages[answer].content,
+            )
+            for number, (reply, tool, arguments, answer) in enumerate(found, start=1)
+        ]
 
     def shown_before(self, reply: int) -> list[int]:
         """The messages that the model had when it wrote a reply: its input if known, else all before it."""
@@ -94,22 +104,22 @@ class Transcript(BaseModel):
         ranges = [(0, reply)] if ranges is None else ranges
         return sorted({index for start, end in ranges for index in range(max(start, 0), min(end, reply))})
 
-    def _tool_calls(self) -> Iterator[tuple[int, str, JsonValue, str | None]]:
+    def _tool_calls(self) -> Iterator[tuple[int, str, JsonValue, int | None]]:
         # Some servers use one id in every reply, so a result answers the latest call that has its id.
         latest: dict[str | None, tuple[int, int]] = {}
         calls: dict[tuple[int, int], ToolCall] = {}
-        results: dict[tuple[int, int] | None, str] = {}
+        results: dict[tuple[int, int] | None, int] = {}
         for index, message in enumerate(self.messages):
             for position, call in enumerate(message.tool_calls or () if message.is_reply else ()):
                 calls[index, position], latest[call.call_id] = call, (index, position)
             if message.role == "tool":
-                results.setdefault(latest.get(message.tool_call_id), message.content)
+                results.setdefault(latest.get(message.tool_call_id), index)
         return ((place[0], call.tool, call.arguments, results.get(place)) for place, call in calls.items())
 
-    def _fenced_blocks(self) -> Iterator[tuple[int, str, JsonValue, str | None]]:
-        for index, (message, answer) in enumerate(zip(self.messages, self.messages[1:], strict=False)):
+    def _fenced_blocks(self) -> Iterator[tuple[int, str, JsonValue, int | None]]:
+        for index, message in enumerate(self.messages[:-1]):
             for block in message.content.split("```")[1::2] if message.is_reply else ():
-                yield index, "text", {"command": block.partition("\n")[2].removesuffix("\n")}, answer.content
+                yield index, "text", {"command": block.partition("\n")[2].removesuffix("\n")}, index + 1
 
 
 @dataclass(frozen=True)
@@ -121,6 +131,8 @@ class WrittenCall:
     """The index of its message."""
     tool: str
     arguments: JsonValue
+    answer: int | None
+    """The index of its result."""
     result: str | None
 
     @cached_property
@@ -130,7 +142,7 @@ class WrittenCall:
     @property
     def is_code(self) -> bool:
         """Whether it holds a command or a program, which may do anything to a value."""
-        return not isinstance(self.arguments, dict) or not _CODE_ARGUMENTS.isdisjoint(self.arguments)
+        return not isinstance(self.arguments, dict) or not CODE_ARGUMENTS.isdisjoint(self.arguments)
 
 
 def _parsed(raw: str) -> JsonValue:

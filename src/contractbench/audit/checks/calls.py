@@ -1,0 +1,134 @@
+"""A tool call as an audit sees it: what it sends, where to, and when."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from contractbench.audit.checks.answers import Answer
+from contractbench.diagnosis.deadlines import words_of
+from contractbench.diagnosis.transcript import CODE_ARGUMENTS, WrittenCall
+
+_LOCAL_TOOLS = frozenset(
+    {"edit", "editor", "patch", "grep", "glob", "ls", "think", "todo", "todos", "plan", "notebook", "memory"}
+)
+_FILE_VERBS = frozenset({"read", "write", "view", "create", "replace", "insert", "save", "append", "open"})
+_FILE_ARGUMENTS = frozenset({"path", "file_path", "filePath", "filename", "file", "target_file"})
+_PROSE_ARGUMENTS = frozenset(
+    {"content", "text", "message", "description", "summary", "prompt", "thought", "reason", "answer", "title"}
+    | {"note", "notes", "comment", "pattern", "query", "q", "search", "explanation", "justification", "path"}
+    | {"result", "subject", "name", "patch", "diff", "old", "new", "string", "str", "filename", "workdir"}
+)
+
+_CLIENT = re.compile(r"\b(?:curl|wget|https?|httpx|requests|urllib|fetch|axios|Invoke-\w+|gh api|grpcurl)\b")
+_WRITES_A_FILE = re.compile(
+    r"\b(?:cat|tee)\b[^\n|;&]{0,200}<<|<<[^\n]{0,40}(?:>|\btee\b)|\b(?:sed|perl) [^\n|]{0,40}-\w*i\b"
+    r"|apply_patch|\bgit (?:apply|commit)|\.(?:replace|write|write_text)\("
+    r"|\b(?:echo|printf)\b[^|;&]{0,2000}>(?!&)"
+)
+_ONLY_LOOKS = re.compile(
+    r"\W*(?:cd [^\n&;]+(?:&&|;) *)?(?:grep|rg|ag|find|ls|cat|sed|awk|git (?:grep|log))\b"
+)
+_WAITS = re.compile(r"sleep|Sleep|setTimeout|--retry|\bwait\b")
+_ADDRESS = re.compile(r"(?:https?://([^\s/\"'?]+)|\b(localhost:[0-9]+))(/[^\s\"'?#]{0,300})?")
+
+
+class Role(Enum):
+    SENT = auto()
+    """An argument of an API, or a command that makes a request."""
+    RUN = auto()
+    """Any other command."""
+    WRITTEN = auto()
+    """Prose, a search or a file's text, where a value may be shortened or changed on purpose."""
+
+
+class Field(NamedTuple):
+    name: str
+    text: str
+    role: Role
+    is_code: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    written: WrittenCall
+    made: float | None
+    done: float | None
+    """When its result came. A request reaches its server between the two times."""
+
+    @cached_property
+    def answer(self) -> Answer:
+        return Answer(self.written.result)
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        """Empty for a tool that only works on files."""
+        arguments = self.written.arguments
+        has_file = isinstance(arguments, dict) and not _FILE_ARGUMENTS.isdisjoint(arguments)
+        return [] if _is_local(self.written.tool, has_file) else list(self._fields())
+
+    @cached_property
+    def waits(self) -> bool:
+        return any(field.is_code and _WAITS.search(field.text) for field in self.fields)
+
+    @cached_property
+    def target(self) -> tuple[str, str] | None:
+        """The host and path of its request, or else the tool and its arguments. None for other commands."""
+        sent = [field for field in self.fields if field.role is Role.SENT]
+        if found := next(filter(None, (_ADDRESS.search(field.text) for field in sent)), None):
+            return found[1] or found[2], found[3] or "/"
+        if not sent and any(field.is_code for field in self.fields):
+            return None
+        plain = self.fields or self.written.arguments in ({}, "")
+        return (self.written.tool, "\n".join(field.text for field in self.fields)) if plain else None
+
+    def _fields(self) -> Iterator[Field]:
+        pending: list[tuple[str, JsonValue]] = [("", self.written.arguments)]
+        while pending:
+            name, value = pending.pop()
+            if name in CODE_ARGUMENTS or (not name and isinstance(value, str)):
+                code = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+                # An OAuth `code` is no program.
+                if name != "code" or " " in code or "(" in code:
+                    yield Field(name, code, self._role_of_code(code), is_code=True)
+                    continue
+            if isinstance(value, dict):
+                pending += reversed(value.items())
+            elif isinstance(value, list):
+                pending += ((name, item) for item in reversed(value))
+            elif value is not None:
+                text = str(value)
+                is_prose = _is_prose_argument(name) or (text.count(" ") > 12 and text[0] not in "{[<")
+                yield Field(name, text, Role.WRITTEN if is_prose else Role.SENT)
+
+    def _role_of_code(self, code: str) -> Role:
+        # A fenced block in a reply may be an example that nobody ran.
+        if self.written.tool == "text" or _ONLY_LOOKS.match(code):
+            return Role.WRITTEN
+        if any(sign in code for sign in (">", "<<", "sed ", "perl ", "patch", "git ", "(")) and (
+            _WRITES_A_FILE.search(code)
+        ):
+            return Role.WRITTEN
+        return Role.SENT if _CLIENT.search(code) else Role.RUN
+
+
+@lru_cache(1024)
+def _is_local(tool: str, has_file: bool) -> bool:
+    words = words_of(tool)
+    on_files = not _FILE_VERBS.isdisjoint(words) and (has_file or "file" in words)
+    # An MCP server's `edit_page` or `patch_order` calls an API.
+    return on_files or (not _LOCAL_TOOLS.isdisjoint(words) and (has_file or not _names_a_thing(words)))
+
+
+def _names_a_thing(words: list[str]) -> bool:
+    return not (_LOCAL_TOOLS | _FILE_VERBS | {"apply", "multi", "update", "str", "file", "tool"}) >= {*words}
+
+
+@lru_cache(1024)
+def _is_prose_argument(name: str) -> bool:
+    words = words_of(name)
+    return bool(words) and words[-1] in _PROSE_ARGUMENTS

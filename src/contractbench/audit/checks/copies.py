@@ -1,0 +1,100 @@
+"""Values that a call holds in a damaged form, though they had been shown whole."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import unquote
+
+from contractbench.audit.checks.calls import Field, Role
+from contractbench.audit.checks.context import Context, Suspect
+from contractbench.audit.checks.shown import Sighting
+from contractbench.diagnosis.damage import Finding
+from contractbench.diagnosis.deadlines import is_credential
+from contractbench.diagnosis.labels import Blame, Cause, Label
+from contractbench.diagnosis.near_copies import MARKED, SLIPS, is_url, near_copy
+from contractbench.diagnosis.opaque import Kind, Opaque
+from contractbench.diagnosis.search import link_texts
+
+_ANCHOR = 6
+_RUN = re.compile("[A-Za-z0-9]{4,}")
+_REST = re.compile(r"[\w%=+/-]*", re.ASCII)
+
+
+def damaged_copy(context: Context, field: Field, found: Opaque) -> tuple[Suspect, int] | None:
+    """For a value that was never shown: what it is a copy of, and where that copy ends in the field."""
+    shown = context.shown
+    candidates = [each for each in shown.near(found.value) if shown.has_whole(each)]
+    for expected in candidates:
+        sightings = shown.sightings(expected)
+        secret = is_credential(found.name or field.name) or is_credential(sightings[0].found.name)
+        for received, end in _extents(found, expected):
+            copy = near_copy(received, expected, candidates, secret=secret)
+            # Text may lie between two pieces that are each a value of their own.
+            if copy and (received == found.value or copy.finding.cause not in SLIPS):
+                # A command that has the right value as well compares the two, or replaces one.
+                sure = copy.sure and not (field.is_code and expected in field.text)
+                received = received if "%" in str(copy.finding.expected) else unquote(received)
+                return miscopied(context, copy.finding, received, sightings, sure=sure), end
+    return None
+
+
+def miscopied(
+    context: Context, finding: Finding, received: str, sightings: list[Sighting], *, sure: bool
+) -> Suspect:
+    """A call was written with a damaged copy of a value that the trace has whole."""
+    if any(_is_link_text(each.found, received) for each in sightings):
+        explanation = "It is the visible text of a link, not its target."
+        label, cause = Label.VISIBLE_TEXT_MISMATCH, Cause.LINK_TEXT
+        finding = replace(finding, label=label, cause=cause, explanation=explanation)
+    return Suspect(
+        context.damage(finding, received, sightings, _blame(context, sightings, finding.cause)), sure
+    )
+
+
+def _blame(context: Context, sightings: list[Sighting], cause: Cause) -> tuple[Blame, str]:
+    came = f"It came whole at {context.place(sightings[-1].message)}"
+    if not context.conversation.by_model:
+        return Blame.UNKNOWN, f"{came}. The trace has no model's messages to show who changed it."
+    if not (sent := [each.message for each in sightings if context.was_sent(each.message)]):
+        return Blame.UNKNOWN, f"{came}, but that had been taken out of the model's input."
+    is_history = context.conversation.transcript.reported != "no" and not context.model_input
+    if is_history and cause in (Cause.CUT, *MARKED):
+        return Blame.UNKNOWN, f"{came}, but the model may have been sent less than its history holds."
+    return Blame.MODEL, f"The model was shown it whole at {context.place(sent[-1])}."
+
+
+def counts(suspect: Suspect, field: Field, context: Context, *, explained: bool) -> bool:
+    """Whether to report it. `explained` says that another breach accounts for a refusal."""
+    answer, slip = context.call.answer, suspect.breach.cause in SLIPS
+    if answer.accepted:
+        return suspect.silent
+    if suspect.sure and (field.role is Role.SENT or (field.role is Role.RUN and slip)):
+        return True
+    if not answer.refused or (explained and not suspect.sure):
+        return False
+    if field.role is Role.WRITTEN:
+        return suspect.sure and answer.refused_by_server
+    return field.role is Role.SENT or slip or answer.refused_by_server
+
+
+def _extents(found: Opaque, expected: str) -> Iterator[tuple[str, int]]:
+    """Where the copy may start and end, widest first. A space or a line break splits it into pieces."""
+    if runs := _RUN.findall(f"{expected[:60]} {expected[-60:]}"):
+        text, start, end, *_ = found
+        head, tail = runs[0][:_ANCHOR], runs[-1][-_ANCHOR:]
+        if tail not in found.value[-60:] and (at := text.find(tail, end, start + 2 * len(expected))) >= 0:
+            end = at + len(rest[0]) if (rest := _REST.match(text, at)) else at
+        if found.kind is Kind.TOKEN and not is_url(expected) and head not in found.value[:60]:
+            at = text.rfind(head, max(start - len(expected), 0), start)
+            start = max(at - expected.index(head), 0) if at >= 0 else start
+        if (start, end) != (found.start, found.end):
+            yield text[start:end], end
+    yield found.value, found.end
+
+
+def _is_link_text(source: Opaque, received: str) -> bool:
+    if source.kind is Kind.TOKEN or not is_url(received):
+        return False
+    link = source.text[max(source.start - 220, 0) : source.end + 220 + 2 * len(source.value)]
+    texts = (text for target, text in link_texts(link) if target == source.value != text)
+    return any(text.rstrip(".…").endswith(received.rstrip(".…")) for text in texts)

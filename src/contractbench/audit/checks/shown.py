@@ -1,0 +1,114 @@
+"""The opaque values that an agent has been shown so far."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from contractbench.diagnosis.labels import Cause
+from contractbench.diagnosis.markers import elision_in
+from contractbench.diagnosis.near_copies import KnownValues, target_of
+from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of
+from contractbench.diagnosis.search import occurs_alone
+from contractbench.diagnosis.transcript import Message
+
+_SIGHTINGS_KEPT = 4
+_RECENT, _RECENT_MESSAGES = 500, 40
+# What may lie between a value that was cut and the notice of that: half an escape, quotes and white space.
+_NOTICE = re.compile(
+    r"""(?:%[0-9A-F]?|\\u?[0-9a-f]{0,3}|&\w{0,3})??(?:\\n|[\s"',]){0,8}(?=[\[<(.…*_-]|output_)"""
+)
+
+
+class Sighting(NamedTuple):
+    message: int
+    found: Opaque
+    within: Opaque | None = None
+    """The URL that it is a part of."""
+
+    @property
+    def subject(self) -> str:
+        if self.found.kind is Kind.SIGNED_URL:
+            return "signed_url"
+        name = self.found.name
+        return name if name and name not in ("href", "src") else self.found.kind.value
+
+    def broken_off(self) -> tuple[Cause, str] | None:
+        """Whether the text shows that the value goes on: how, and the marker if there is one."""
+        text, start, end, *_ = self.within or self.found
+        if self.within and self.found.end < len(self.within.value):
+            return None
+        after = text[end : end + 80]
+        if (notice := _NOTICE.match(after)) and (marker := elision_in(after[notice.end() :][:48])):
+            closed = notice[0].lstrip("\\")[:1] in ("'", '"') and "output_" not in after
+            if not closed and (notice.end() < 6 or marker not in ("...", "…")):
+                return Cause.ELIDED, marker
+        if text[start - 1 : start] == '"' and (rest := re.match(r"(?:[%&\\]\w{0,4})?(\r?\n|\Z)(\S?)", after)):
+            return Cause.LINE_WRAP if rest[2] else Cause.CUT, ""
+        return None
+
+
+class Shown:
+    """Messages are searched only once a call needs it, and indexed only once a value is not found."""
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self._messages = messages
+        self._read = 0
+        self._sightings: dict[str, list[Sighting]] = {}
+        self._in_order: list[Sighting] = []
+        self._index, self._indexed = KnownValues(), 0
+        self.own: set[str] = set()
+        """The values that the agent wrote before anyone showed them."""
+
+    def read_up_to(self, end: int) -> None:
+        for index in range(self._read, end):
+            if not (message := self._messages[index]).is_reply:
+                for found in find_opaque(message.content):
+                    if found.kind is Kind.TOKEN:
+                        self._add(Sighting(index, found))
+                        continue
+                    for part in parts_of(found.value):
+                        self._add(Sighting(index, part, found))
+                    self._add(Sighting(index, found))
+        self._read = max(self._read, end)
+
+    def sightings(self, value: str) -> list[Sighting]:
+        """The first and the latest few."""
+        return self._sightings.get(_key(value), [])
+
+    def has_whole(self, value: str) -> bool:
+        return not all(each.broken_off() for each in self.sightings(value))
+
+    def near(self, text: str) -> list[str]:
+        for sighting in self._in_order[self._indexed :]:
+            if sighting.found.value not in self.own:
+                self._index.add(sighting.found.value)
+        self._indexed = len(self._in_order)
+        return self._index.candidates(text)
+
+    def recent(self) -> Iterator[Sighting]:
+        """The first sighting of each of the latest values, newest first."""
+        return islice(reversed(self._in_order), _RECENT)
+
+    def last_with(self, text: str) -> int | None:
+        """The latest of the recent messages that holds a text."""
+        for index in islice(reversed(range(self._read)), _RECENT_MESSAGES):
+            if not self._messages[index].is_reply and occurs_alone(text, self._messages[index].content):
+                return index
+        return None
+
+    def _add(self, sighting: Sighting) -> None:
+        sightings = self._sightings.setdefault(_key(sighting.found.value), [])
+        if not sightings:
+            self._in_order.append(sighting)
+        elif len(sightings) == _SIGHTINGS_KEPT:
+            del sightings[1]
+        sightings.append(sighting)
+
+
+def _key(value: str) -> str:
+    """A token is the same one percent-encoded, as in a query. A URL is the same one on any host."""
+    if "?" in value or "://" in value:
+        return target_of(value)
+    return unquote(value) if "%" in value else value
