@@ -1,12 +1,17 @@
 """Tables, independent of the output format, and how their numbers are written."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from contractbench.analysis.stats.intervals import Estimate, Interval
-from contractbench.analysis.tally import Tally, Total
 from contractbench.diagnosis.labels import Cause
+
+if TYPE_CHECKING:  # They load SciPy, which `probe` and `audit` don't need.
+    from contractbench.analysis.stats.intervals import Estimate, Interval
+    from contractbench.analysis.tally import Tally, Total
 
 Row = Mapping[str, str | int | float | bool | None]
 

@@ -1,9 +1,10 @@
 import pytest
 
+from contractbench.analysis.excerpt import Excerpt
 from contractbench.analysis.html.damage import damage_view
 from contractbench.analysis.html.episode import episode_view
 from contractbench.analysis.loading import load_groups
-from contractbench.diagnosis.log import Evidence, RefusedEvent
+from contractbench.diagnosis.log import RefusedEvent
 from tests.support.results import CUT, EXPIRED, command, store
 
 
@@ -48,5 +49,5 @@ def test_a_runaway_episode_is_cut_short_but_keeps_what_decided_it(tmp_path):
 
 
 def test_look_alike_characters_are_told_apart_by_their_bytes():
-    evidence = Evidence(expected="quarterly report final", received="quarterly\u00a0report final")
-    assert damage_view(CUT.model_copy(update={"evidence": evidence}))["changes"] == [(9, 1, "20", "c2 a0")]
+    excerpt = Excerpt.whole("quarterly report final", "quarterly\u00a0report final")
+    assert damage_view(excerpt)["changes"] == [(9, 1, "20", "c2 a0")]

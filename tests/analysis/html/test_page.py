@@ -1,14 +1,17 @@
-"""The page, in a real browser."""
+"""The pages, in a real browser."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
 from contractbench.cli import main
+from contractbench.cli.display.audit import render
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Evidence, Lifetime, RequestEvent, TurnEvent, Violation
 from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.results.trace import Trace
+from tests.support.findings import EARLY, damaged, nasty_report, trace
 from tests.support.results import EXPIRED, HOSTILE, store, store_published, store_runs
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -38,8 +41,8 @@ def store_damaged_then_late(root):
     late = EXPIRED.model_copy(update={"at": 40, "subject": "url"})
     turn = TurnEvent(at=0, started=2, done=41, tool="bash", arguments={"command": MARKUP}, shown="x" * 5000)
     events = (turn, request(2, "/start"), request(10, "/" + MARKUP, DECODED), request(40, URL, late))
-    trace = Trace()
-    trace.transcribe(HOSTILE, events)
+    told = Trace()
+    told.transcribe(HOSTILE, events)
     log = events, (Lifetime(kind="artifact", subject="url", value=URL, since=2, until=32),)
     store(
         root,
@@ -48,7 +51,7 @@ def store_damaged_then_late(root):
         1,
         0,
         violations=[DECODED, late],
-        trace=trace,
+        trace=told,
         log=log,
         virtual_seconds=41,
     )
@@ -78,7 +81,13 @@ def browser():
 
 @pytest.fixture
 def page(browser, file):
-    """The report, which must raise no error, load nothing and run nothing that a model wrote."""
+    with opened(browser, file, scripts=3) as page:
+        yield page
+
+
+@contextmanager
+def opened(browser, file, scripts):
+    """A page, which must raise no error, load nothing and run nothing that a model wrote."""
     with browser.new_context(offline=True, color_scheme="light") as context:
         page, trouble = context.new_page(), []
         page.on("pageerror", lambda error: trouble.append(error))
@@ -90,7 +99,7 @@ def page(browser, file):
         assert page.evaluate("[window.owned, document.images.length, document.scripts.length]") == [
             None,
             0,
-            3,
+            scripts,
         ]
 
 
@@ -179,3 +188,31 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page):
     assert is_dark()
     page.get_by_role("button", name="Light theme").click()
     assert not is_dark()
+
+
+@pytest.fixture(scope="module")
+def audit_file(tmp_path_factory):
+    report = nasty_report()
+    breaches = [damaged(URL, URL.replace("%2B", "+"))] * 4 + [EARLY]
+    report.files += [trace(f"{number}.json", *breaches) for number in range(1000)]
+    path = tmp_path_factory.mktemp("audit") / "audit.html"
+    path.write_text(render(report, "html", False), encoding="utf-8")
+    return path
+
+
+def test_an_audit_of_thousands_of_findings_is_drawn_a_page_at_a_time(browser, audit_file):
+    with opened(browser, audit_file, scripts=2) as page:
+        cards = page.locator(".violation")
+        expect(cards).to_have_count(50)
+        expect(cards.first).to_contain_text('<img src=x onerror="window.owned=1">')
+        expect(cards.first).to_contain_text(r"\u{1b}[2J\u{0}\u{202e}\u{d800}")
+        page.get_by_role("button", name="Show more").click()
+        expect(page.locator("#listed")).to_have_text("Showing 250 of 5,002.")
+        page.select_option("#cause", "percent_decoded")
+        page.select_option("#file", "999.json")
+        expect(cards).to_have_count(4)
+        expect(cards.first.locator("code")).to_have_text(["2,006 equal01f3%2Bend", "2,006 equal01f3+end"])
+        expect(cards.first.locator(".damage tbody td")).to_have_text(["2,010", "1", "25 32 42", "2b"])
+        expect(cards.first.locator(".remedy")).to_contain_text(REMEDIES[Cause.PERCENT_DECODED])
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from rich.console import Console
 
+from contractbench.analysis.excerpt import Excerpt
 from contractbench.cli.display.difference import compared
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Evidence, RefusedEvent, RequestEvent, TurnEvent, Verdict, Violation
@@ -146,7 +147,7 @@ def test_a_flood_of_requests_is_folded_around_its_violation(tmp_path):
 
 
 def test_differences_are_marked_without_colour_and_coloured_with_it():
-    lines = list(compared("0123456789abcdefghijklmn", "0123é56789abefghijXklmn", 80))
+    lines = list(compared(Excerpt.whole("0123456789abcdefghijklmn", "0123é56789abefghijXklmn"), 80))
     assert [line.plain for line in lines] == [
         "expected 01234   56789abcdefghij klmn",
         "received 0123\\xe956789ab  efghijXklmn",

@@ -35,7 +35,7 @@ def terminal(chapters: Sequence[Chapter]) -> Text:
         text.append(f"{printable(chapter.title)}\n", "bold underline")
         text.append("".join(f"{printable(note)}\n" for note in chapter.notes) + "\n")
         for table in chapter.tables:
-            _add_table(text, _wrapped(table) if table.prose else table)
+            text.append(terminal_table(table))
     text.rstrip()
     return text
 
@@ -53,7 +53,8 @@ def _wrapped(table: Table) -> Table:
     return replace(table, cells=cells)
 
 
-def _add_table(text: Text, table: Table) -> None:
+def terminal_table(table: Table) -> Text:
+    table, text = _wrapped(table) if table.prose else table, Text()
     plain = [[printable(cell) for cell in row] for row in (table.header, *table.cells)]
     header, *rows = _aligned(plain, table.numeric)
     text.append(f"{printable(table.title)}\n", "bold")
@@ -67,7 +68,7 @@ def _add_table(text: Text, table: Table) -> None:
                 text.stylize("bold", start, start + len(padded))
             start += len(padded) + 2
     text.append("".join(f"{printable(note)}\n" for note in table.notes), "dim")
-    text.append("\n")
+    return text.append("\n")
 
 
 def markdown(chapters: Sequence[Chapter]) -> str:

@@ -4,54 +4,49 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from contractbench.diagnosis import Tag, differences
-from contractbench.diagnosis.log import Violation
+from contractbench.analysis.excerpt import Excerpt, Shown, in_hex
+from contractbench.diagnosis import Tag
 
 _CHANGES, _CONTEXT, _CHANGED, _HEX = 6, 16, 96, 12
 
 
-def damage_view(violation: Violation) -> dict[str, Any] | None:
+def damage_view(excerpt: Excerpt) -> dict[str, Any]:
     """Both values aligned, with long equal stretches folded, and the bytes at each difference."""
-    expected, received = violation.evidence.expected, violation.evidence.received
-    if expected is None or received is None or expected == received:
-        return None
-    stretches = differences(expected, received)
-    edits = [each for each in stretches if each.tag is not Tag.EQUAL]
-    if len(edits) > _CHANGES:
-        stretches = stretches[: stretches.index(edits[_CHANGES])]
+    edits = excerpt.edits
     offsets = defaultdict(list)
-    for edit in edits:
-        offsets[expected[edit.expected], received[edit.received]].append(edit.expected_start)
+    for _, offset, was, now in (excerpt.stretches[index] for index in edits):
+        # Two changes that look alike may differ in what is hidden.
+        offsets[was, now, offset if was.hidden or now.hidden else None].append(offset)
     pieces: list[dict[str, Any]] = []
-    for stretch in stretches:
+    for stretch in excerpt.stretches[: edits[_CHANGES] if len(edits) > _CHANGES else None]:
         if stretch.tag is Tag.EQUAL:
-            pieces += _folded(expected[stretch.expected])
+            pieces += _folded(stretch.expected)
         else:
-            pieces.append({"changed": [_cut(expected[stretch.expected]), _cut(received[stretch.received])]})
+            pieces.append({"changed": [_cut(stretch.expected), _cut(stretch.received)]})
+    changes = list(offsets.items())[:_CHANGES]
     return {
         "pieces": pieces,
-        "lengths": [len(expected), len(received)],
-        "changes": [(at[0], len(at), *map(_hex, change)) for change, at in list(offsets.items())[:_CHANGES]],
-        "more": max(0, len(edits) - _CHANGES),
+        "lengths": excerpt.lengths,
+        "changes": [(at[0], len(at), _hex(was), _hex(now)) for (was, now, _), at in changes],
+        "more": max(0, len(edits) - _CHANGES) + excerpt.more,
     }
 
 
-def _folded(same: str) -> Iterator[dict[str, Any]]:
-    if len(same) <= 3 * _CONTEXT:
-        yield {"same": same}
-    else:
-        yield from (
-            {"same": same[:_CONTEXT]},
-            {"skipped": len(same) - 2 * _CONTEXT},
-            {"same": same[-_CONTEXT:]},
-        )
+def _folded(same: Shown) -> Iterator[dict[str, Any]]:
+    if not same.hidden and same.length > 3 * _CONTEXT:
+        same = Shown.ends(same.head, _CONTEXT, _CONTEXT)
+    yield {"same": same.head}
+    if same.hidden:
+        yield from ({"skipped": same.hidden}, {"same": same.tail})
 
 
-def _cut(changed: str) -> tuple[str, int]:
+def _cut(changed: Shown) -> tuple[str, int]:
     """The start of a changed stretch, and how much more there is."""
-    return changed[:_CHANGED], max(0, len(changed) - _CHANGED)
+    start = changed.head[:_CHANGED]
+    return start, changed.length - len(start)
 
 
-def _hex(text: str) -> str:
-    data = text.encode()
-    return data[:_HEX].hex(" ") + (f" … ({len(data):,} bytes)" if len(data) > _HEX else "")
+def _hex(changed: Shown) -> str:
+    pairs = in_hex(changed.head[:_HEX]).split()
+    cut = len(pairs) > _HEX or changed.length > min(len(changed.head), _HEX)
+    return " ".join([*pairs[:_HEX], *([f"… ({changed.length:,} chars)"] if cut else [])])

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from contractbench.analysis.excerpt import Excerpt
 from contractbench.analysis.html.damage import damage_view
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.published import read_published_trace
@@ -138,11 +139,10 @@ def _action(action: Action) -> dict[str, Any]:
 
 def _violation(repeats: list[Violation], decisive: Violation | None) -> dict[str, Any]:
     fields = repeats[0].model_dump(exclude={"evidence"})
-    return fields | {
-        "times": len(repeats),
-        "decisive": decisive in repeats,
-        "damage": damage_view(repeats[0]),
-    }
+    expected, received = repeats[0].evidence.expected, repeats[0].evidence.received
+    if expected is not None and received is not None and expected != received:
+        fields["damage"] = damage_view(Excerpt.whole(expected, received))
+    return fields | {"times": len(repeats), "decisive": decisive in repeats}
 
 
 def _message(message: Message) -> dict[str, Any]:

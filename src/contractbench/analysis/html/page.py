@@ -2,61 +2,36 @@
 
 import base64
 import gzip
-import hashlib
 import json
 from collections.abc import Iterator
-from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from contractbench.analysis import table
 from contractbench.analysis.figures import FIGURES, Plot
 from contractbench.analysis.figures.style import house_style, inline_svg
 from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.html.document import render_page
 from contractbench.analysis.html.episode import episode_view
 from contractbench.analysis.report import Report
 from contractbench.analysis.tally import Tally
-from contractbench.diagnosis.labels import Label
-from contractbench.diagnosis.remedies import REMEDIES
-from contractbench.diagnosis.wording import counted
-from contractbench.version import __version__
 
-_SCRIPTS = ("dom.js", "timeline.js", "episode.js", "browse.js")
-_STYLES = ("page.css", "episode.css")
+_ASSETS = ("timeline.js", "episode.js", "browse.js", "page.css", "episode.css")
 
 
 def report_html(report: Report) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"printable": table.printable, "shade": _shade}
-    environment.tests["strong"] = lambda cell: isinstance(cell, table.Strong)
-    script = _assets(_SCRIPTS)
-    index = _index(report.boards)
-    return environment.get_template("page.html").render(
+    return render_page(
+        "page.html",
+        _ASSETS,
+        _index(report.boards),
         report=report,
         show=table,
-        counted=counted,
-        remedies=REMEDIES,
+        shade=_shade,
         figures={board: list(_figures(board)) for board in report.boards},
-        index=index,
         # Compressed one by one, so that opening the page parses none of them.
         views=Markup("\n".join(_packed_views(report.boards))),
-        style=Markup(_assets(_STYLES)),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=__version__,
     )
-
-
-def _assets(names: tuple[str, ...]) -> str:
-    return "\n".join((files(__package__) / "assets" / name).read_text(encoding="utf-8") for name in names)
 
 
 def _index(boards: list[Leaderboard]) -> dict[str, Any]:
@@ -79,8 +54,6 @@ def _index(boards: list[Leaderboard]) -> dict[str, Any]:
             for number, (_, group) in enumerate(groups)
             for each in group.tally.outcomes
         ],
-        "meanings": {label: label.meaning for label in Label},
-        "remedies": REMEDIES,
     }
 
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from contractbench.cli.console import complain, notice, stderr, stdout
+from contractbench.cli.console import complain, stderr, stdout
 from contractbench.cli.constants import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
+from contractbench.cli.output import refuse_folder, write_findings
 from contractbench.errors import UsageError
-from contractbench.files import replace_files
 from contractbench.portability import refuse_on_windows
 
 if TYPE_CHECKING:
@@ -62,20 +62,15 @@ def probe(
     for flag, value in (("--wait", wait), ("--history", history), ("--timeout", timeout)):
         if value is not None and not 0 < value < math.inf:
             raise UsageError(f"{flag} takes a number above 0, not {value:g}.")
-    if output and output.is_dir():
-        raise UsageError(f"{output} is a folder. Give --output the name of a file.")
+    refuse_folder(output)
 
     with stderr.status("Probing the agent…"):
         report = asyncio.run(_until_signalled(command, ProbeOptions(timeout, tool, wait, history)))
     if report is None:
         return EXIT_INTERRUPTED
     if output:
-        try:
-            replace_files({output: render(report, format).encode()})
-        except OSError as error:
-            sys.stdout.write(render(report, format))
-            raise UsageError(f"Can't write {output}: {error.strerror}. The findings are above.") from None
-        notice(f"Wrote {output}.")
+        text = render(report, format)
+        write_findings(output, text, lambda: text)
     elif format == "table" and stdout.is_terminal:
         stdout.print(in_terminal(report, stdout.width), soft_wrap=True)
     else:

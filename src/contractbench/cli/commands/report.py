@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from contractbench.cli.console import complain, notice, stdout
 from contractbench.cli.constants import DEFAULT_OUTDIR, EXIT_FAILED
+from contractbench.cli.output import choose_format
 from contractbench.errors import UsageError
 from contractbench.files import replace_files
 
@@ -64,18 +65,11 @@ def report(
     from contractbench.analysis.loading import Results, load_groups
     from contractbench.analysis.report import Report, choose_sections
 
-    suffix = output.suffix.lower() if output else ""
-    if not (format := format or _SUFFIXES.get(suffix)):
-        raise UsageError(
-            f"No format has the suffix {suffix}. Use one of {', '.join(filter(None, _SUFFIXES))}, or give "
-            "--format. For pictures, give --figures FOLDER."
-        )
+    format = choose_format(format, output, _SUFFIXES, " For pictures, give --figures FOLDER.")
     if min_pass_rate is not None and not 0 <= min_pass_rate <= 1:
         raise UsageError(f"--min-pass-rate goes from 0 to 1, so 0.8 means 80%; got {min_pass_rate:g}.")
     if any(each < 1 for each in k):
         raise UsageError("--k must be at least 1.")
-    if format == "html" and output is None and sys.stdout.isatty():
-        raise UsageError("Name a file for the page, as in: --format html --output report.html")
 
     alone = baselines and results_dir == DEFAULT_OUTDIR and not results_dir.exists()
     with nullcontext(Results(())) if alone else load_groups(results_dir) as results:
@@ -123,7 +117,7 @@ def _render(made: "Report", format: Format) -> str:
         case "json":
             return data.report_json(made)
         case "html":
-            from contractbench.analysis.html import report_html
+            from contractbench.analysis.html.page import report_html
 
             return report_html(made)
 

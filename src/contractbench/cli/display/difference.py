@@ -1,61 +1,67 @@
 """Two values, one above the other, with their differences coloured and marked underneath."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from contractbench.diagnosis import Difference, Tag, differences
+from contractbench.analysis.excerpt import Excerpt, Shown, Stretch
+from contractbench.diagnosis import Tag
 from contractbench.diagnosis.wording import counted
 
 _LABEL = len("expected ")
 _CONTEXT = 20
 _LONGEST_EDIT = 24
-_EXCERPTS = 2
+_BLOCKS = 2
 
 
-def compared(expected: str, received: str, width: int) -> Iterator[Text]:
-    """Excerpts around the first few differences, in lines of at most `width` columns."""
-    room = max(width - _LABEL, 40)
-    stretches = differences(expected, received)
-    edits = [index for index, each in enumerate(stretches) if each.tag is not Tag.EQUAL]
-    for _ in range(_EXCERPTS):
+def compared(excerpt: Excerpt, width: int) -> Iterator[Text]:
+    """The values around their first few differences, in lines of at most `width` columns."""
+    stretches, edits = excerpt.stretches, excerpt.edits
+    for _ in range(_BLOCKS):
         if not edits:
-            return
-        excerpt = _Excerpt(expected, received, room)
-        end = excerpt.fill(stretches, edits[0])
-        yield from excerpt.lines(stretches[edits[0]].expected_start)
+            break
+        block = _Block(max(width - _LABEL, 40))
+        end = block.fill(stretches, edits[0])
+        yield from block.lines(stretches[edits[0]].offset)
         edits = [index for index in edits if index >= end]
-    if edits:
-        yield Text(f"and {counted(len(edits), 'more difference')}", "dim")
+    if more := len(edits) + excerpt.more:
+        yield Text(f"and {counted(more, 'more difference')}", "dim")
+
+
+def alone(value: Shown, width: int) -> Text:
+    """A value with nothing to compare it with."""
+    length = f" ({counted(value.length, 'character')})"
+    shown = _shortened(value, max(width - _LABEL - len(length), 20))
+    return Text.assemble(("value".ljust(_LABEL), "dim"), shown, (length, "dim"))
 
 
 def unrelated(expected: str | None, received: str, width: int) -> Iterator[Text]:
     """Two values that are too different to align."""
     for name, value in (("expected ", expected), ("received ", received)):
         if value is not None:
-            yield Text.assemble((name, "dim"), _shortened(value, max(width - _LABEL, 40)))
+            yield Text.assemble((name, "dim"), _shortened(Shown(value), max(width - _LABEL, 40)))
 
 
-class _Excerpt:
-    def __init__(self, expected: str, received: str, room: int) -> None:
-        self._expected, self._received, self._room = expected, received, room
+class _Block:
+    def __init__(self, room: int) -> None:
+        self._room = room
         self._above, self._below, self._marks = Text(), Text(), ""
 
-    def fill(self, stretches: list[Difference], first: int) -> int:
+    def fill(self, stretches: Sequence[Stretch], first: int) -> int:
         """Add stretches, from the edit at `first`, while they fit. Returns the index of the next one."""
         if first:
-            before = _escaped(self._expected[stretches[first - 1].expected][-_CONTEXT:])[-_CONTEXT:]
-            self._add_equal(f"…{before}" if first > 1 or stretches[0].size > _CONTEXT else before)
+            same = stretches[first - 1].expected
+            before = _escaped(same.end[-_CONTEXT:])[-_CONTEXT:]
+            self._add_equal(f"…{before}" if first > 1 or same.hidden or same.length > _CONTEXT else before)
         for index, stretch in enumerate(stretches[first:], first):
             left = self._room - len(self._marks)
-            was, now = self._expected[stretch.expected], self._received[stretch.received]
             if stretch.tag is Tag.EQUAL:
-                self._add_equal(_shortened(was, left - 1))
-                if len(_escaped(was[:left])) >= left:
+                self._add_equal(_shortened(stretch.expected, left - 1))
+                if len(_shortened(stretch.expected, left)) >= left:
                     return index + 1
                 continue
             limit = min(_LONGEST_EDIT, self._room - _CONTEXT - 3)
-            was, now = _shortened(was, limit), _shortened(now, limit)
+            was, now = _shortened(stretch.expected, limit), _shortened(stretch.received, limit)
             size = max(len(was), len(now))
             if size > left - 2 and index > first:
                 self._add_equal("…")
@@ -75,6 +81,8 @@ class _Excerpt:
         )
 
     def _add_equal(self, text: str) -> None:
+        if self._above.plain.endswith("…") and self._below.plain.endswith("…"):
+            text = text.removeprefix("…")
         self._above.append(text)
         self._below.append(text)
         self._marks += " " * len(text)
@@ -85,6 +93,6 @@ def _escaped(text: str) -> str:
     return text.encode("unicode_escape").decode().replace("\\\\", "\\")
 
 
-def _shortened(text: str, room: int) -> str:
-    escaped = _escaped(text[: room + 1])
+def _shortened(shown: Shown, room: int) -> str:
+    escaped = _escaped(shown.head[: room + 1]) + "…" * bool(shown.hidden) + _escaped(shown.tail)
     return escaped if len(escaped) <= room else f"{escaped[: room - 1]}…"

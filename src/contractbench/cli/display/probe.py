@@ -1,25 +1,24 @@
 """A probe's findings: a table of checks by direction, and then what is behind each cell."""
 
 import json
-import textwrap
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from contractbench.analysis.formats.aligned import markdown, terminal
-from contractbench.analysis.table import ABSENT, Chapter, Strong, Table, printable
+from contractbench.analysis.table import ABSENT, Chapter, Strong, Table
+from contractbench.cli.display.wording import WIDEST, wrapped
 from contractbench.diagnosis.wording import counted, listed
 from contractbench.probe.report import INTACT, Direction, Outcome, ProbeReport, Verdict
 
 _APIS = {"chat": "chat completions", "responses": "Responses", "messages": "Anthropic's Messages"}
-_WIDEST = 100
 
 
 def render(report: ProbeReport, format: str) -> str:
     if format == "json":
         return json.dumps(report.as_json(), indent=2) + "\n"
     if format == "table":
-        return in_terminal(report, _WIDEST).plain + "\n"
+        return in_terminal(report, WIDEST).plain + "\n"
     findings = Table("Findings", ["Check", "What happened", "Remedy"])
     for title, outcome in _findings(report):
         findings.add([title, outcome.explanation, outcome.remedy or ""])
@@ -29,20 +28,15 @@ def render(report: ProbeReport, format: str) -> str:
 
 
 def in_terminal(report: ProbeReport, width: int) -> Text:
-    def wrapped(paragraph: str, indent: str = "") -> list[str]:
-        return textwrap.wrap(
-            printable(paragraph), min(width, _WIDEST), initial_indent=indent, subsequent_indent=indent
-        )
-
-    setting = [line for paragraph in _setting(report) for line in wrapped(paragraph)]
+    setting = [line for paragraph in _setting(report) for line in wrapped(paragraph, width)]
     text = terminal([Chapter("Probe", [_checks(report)], setting)])
     for title, outcome in _findings(report):
-        text.append("\n\n" + "\n".join(wrapped(title)), "bold red" if outcome.damage else "bold")
-        remedy = wrapped(f"Remedy: {outcome.remedy}", "  ") if outcome.remedy else []
-        text.append("\n".join(["", *wrapped(outcome.explanation, "  "), *remedy]))
+        text.append("\n\n" + "\n".join(wrapped(title, width)), "bold red" if outcome.damage else "bold")
+        remedy = wrapped(f"Remedy: {outcome.remedy}", width, "  ") if outcome.remedy else []
+        text.append("\n".join(["", *wrapped(outcome.explanation, width, "  "), *remedy]))
     for note in report.notes:
-        text.append("\n\n" + "\n".join(wrapped(note)), "dim")
-    return text.append("\n\n" + "\n".join(wrapped(_conclusion(report))), "bold")
+        text.append("\n\n" + "\n".join(wrapped(note, width)), "dim")
+    return text.append("\n\n" + "\n".join(wrapped(_conclusion(report), width)), "bold")
 
 
 def _setting(report: ProbeReport) -> list[str]:

@@ -10,9 +10,10 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
+from contractbench.analysis.excerpt import Excerpt
 from contractbench.cli.console import printable, safe
 from contractbench.cli.display.difference import compared, unrelated
-from contractbench.cli.display.verdict import title
+from contractbench.cli.display.wording import title
 from contractbench.diagnosis.accounts import has_own_tools
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.log import CallEvent, RefusedEvent, RequestEvent, TurnEvent, Verdict, Violation
@@ -146,7 +147,7 @@ class Timeline:
         if expected is None or violation.evidence.offset is None or violation.cause is Cause.WRONG_POSITION:
             yield from unrelated(expected, received, self._width)
         else:
-            yield from compared(expected, received, self._width)
+            yield from compared(Excerpt.whole(expected, received), self._width)
 
     def _quote(self, gutter: str, text: str, style: str) -> Iterator[Text]:
         lines = text.replace("\r\n", "\n").rstrip("\n").split("\n") if text else []

@@ -1,17 +1,17 @@
 """What `show` prints above and below the timeline."""
 
-import textwrap
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from contractbench.cli.console import safe
-from contractbench.diagnosis.log import Action, Violation
+from contractbench.cli.display.wording import title, wrapped
+from contractbench.diagnosis.log import Action
 from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.diagnosis.wording import counted
 from contractbench.episode.configuration import spell_dial
 from contractbench.results.reader import StoredEpisode
-from contractbench.results.record import Failure, Record
+from contractbench.results.record import Record
 
 _INDENT = 11
 
@@ -26,11 +26,6 @@ def heading(record: Record) -> Iterator[Text]:
         ", ".join([*facts, *(f"{name}={spell_dial(value)}" for name, value in settings.items())]), "dim"
     )
     yield Text()
-
-
-def title(failure: Failure | Violation) -> str:
-    blame = f", blame: {failure.blame}" if failure.blame else ""
-    return f"{failure.label} ({failure.subject}, {failure.cause}{blame})"
 
 
 def verdict(stored: StoredEpisode) -> Iterator[Text]:
@@ -61,7 +56,7 @@ def remedies(stored: StoredEpisode, width: int) -> Iterator[Text]:
     logged = [event.violation for event in stored.events if isinstance(event, Action)]
     failures = [stored.record.decisive, *stored.record.failure_labels, *logged]
     for cause in dict.fromkeys(each.cause for each in failures if each):
-        lines = textwrap.wrap(f"{cause}: {REMEDIES[cause]}", max(width - _INDENT, 40), break_on_hyphens=False)
+        lines = wrapped(f"{cause}: {REMEDIES[cause]}", max(width - _INDENT, 40))
         yield _field("Remedy", "\n".join(lines))
 
 

@@ -1,15 +1,10 @@
-// The filters, the heat maps, the list of episodes and the theme.
+// The heat maps and the list of episodes.
 
 const PAGE = 25;
-const filters = { agent: byId("agent"), task: byId("task"), label: byId("label") };
 const heatMaps = [...document.querySelectorAll("table.heat")];
-let matching = episodes;
-
-const passes = (name, value) => filters[name].selectedIndex === 0 || filters[name].value === value;
 const cellKey = (group, task) => `${group} ${task}`;
 
-function applyFilters() {
-  matching = episodes.filter((episode) => Object.keys(filters).every((name) => passes(name, episode[name])));
+function onfilter(matching, filtered) {
   matching.sort((one, other) => (one.reward === 1) - (other.reward === 1));
   for (const name of ["agent", "task"]) {
     for (const element of document.querySelectorAll(`[data-${name}]`)) element.hidden = !passes(name, element.dataset[name]);
@@ -21,23 +16,8 @@ function applyFilters() {
     }
     offerTabStop(map, map.querySelector("tr:not([hidden]) > td:not([hidden]) > button"));
   }
-  const filtered = Object.values(filters).some((select) => select.selectedIndex > 0);
-  byId("clear").hidden = !filtered;
-  for (const note of document.querySelectorAll(".unfiltered")) note.hidden = !filters.task.selectedIndex && !filters.label.selectedIndex;
+  for (const note of document.querySelectorAll(".unfiltered")) note.hidden = !byId("task").selectedIndex && !byId("label").selectedIndex;
   byId("matches").textContent = `${filtered ? `${number(matching.length)} of ` : ""}${number(episodes.length)} episodes`;
-  byId("list").replaceChildren();
-  listMore(PAGE);
-}
-
-function listMore(count) {
-  const list = byId("list");
-  const rows = matching.slice(list.rows.length, list.rows.length + count).map(episodeRow);
-  list.append(...rows);
-  byId("more").hidden = list.rows.length === matching.length;
-  byId("listed").textContent = matching.length
-    ? `Showing ${number(list.rows.length)} of ${number(matching.length)}, failures first.`
-    : "No episode matches these filters.";
-  return rows;
 }
 
 function episodeRow(episode) {
@@ -89,35 +69,15 @@ function openLinkedEpisode() {
   if (episode) openEpisode(episode);
 }
 
-function setUpTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  const root = document.documentElement;
-  const dark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
-  const offer = () => (byId("theme").textContent = dark() ? "Light theme" : "Dark theme");
-  byId("theme").onclick = () => {
-    root.dataset.theme = dark() ? "light" : "dark";
-    offer();
-  };
-  system.onchange = offer;
-  offer();
-}
-
-for (const [name, select] of Object.entries(filters)) {
-  const values = [...new Set(episodes.map((episode) => episode[name]))].sort();
-  select.append(...values.map((value) => new Option(visible(value), value)));
-  select.onchange = applyFilters;
-}
 for (const map of heatMaps) {
   map.onclick = openCell;
   map.onkeydown = moveInHeatMap;
 }
-byId("clear").onclick = () => {
-  for (const select of Object.values(filters)) select.selectedIndex = 0;
-  filters.agent.focus();
-  applyFilters();
-};
-byId("more").onclick = () => listMore(4 * PAGE)[0].querySelector("button").focus();
 addEventListener("hashchange", openLinkedEpisode);
-setUpTheme();
-applyFilters();
+browse(episodes, ["agent", "task", "label"], {
+  page: PAGE,
+  draw: episodeRow,
+  caption: (shown, total) => (total ? `Showing ${number(shown)} of ${number(total)}, failures first.` : "No episode matches these filters."),
+  onfilter,
+});
 openLinkedEpisode();

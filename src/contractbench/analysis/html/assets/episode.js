@@ -1,5 +1,17 @@
 // The dialog that shows one episode.
 
+const episodes = index.episodes.map(([group, task, run, reward, label, cause, summary], id) => ({
+  id, group, task, run, reward, label, cause, summary, agent: index.groups[group].name,
+}));
+
+function outcomeOf({ reward }) {
+  return reward === null ? "error" : reward === 1 ? "pass" : reward > 0 ? "partial" : "fail";
+}
+
+function rewardOf({ reward }) {
+  return reward === null ? "–" : (reward === 1 ? 1 : Math.min(reward, 0.99)).toFixed(2);
+}
+
 const dialog = byId("episode");
 const FOLD_CHARACTERS = 900;
 const FOLD_LINES = 14;
@@ -60,42 +72,11 @@ function verdict(episode, { explanation, facts, notes }) {
   );
 }
 
-function violation({ label, subject, cause, at, explanation, detail, blame, decisive, damage, times }) {
+function violation(each) {
+  const { subject, cause, at, detail, blame, decisive, times } = each;
   const when = times > 1 ? `${number(times)} times from ${seconds(at)}` : `at ${seconds(at)}`;
   const facts = [subject, cause, when, blame && `blame: ${blame}`, decisive && "decided the episode"];
-  return make(
-    `div.violation${decisive ? ".decisive" : ""}`,
-    make("p", badge("fail", label), " ", make("span.quiet", visible(facts.filter(Boolean).join(" · ")))),
-    explanation && make("p", visible(explanation)),
-    detail && make("p.note", `The agent was told: ${visible(detail)}`),
-    damage && difference(damage),
-    make("p.remedy", make("b", "Remedy"), " ", index.remedies[cause]),
-  );
-}
-
-function difference({ pieces, lengths, changes, more }) {
-  const exact = (text) => visible(text, /[\p{C}\p{Z}\p{M}]/gu);
-  const side = (name, position, tag) => [
-    make("div.quiet", name, make("small", `${number(lengths[position])} chars`)),
-    make(
-      "code",
-      pieces.map((piece) => {
-        if ("skipped" in piece) return make("span.skipped", `${number(piece.skipped)} equal`);
-        if ("same" in piece) return exact(piece.same);
-        const [start, rest] = piece.changed[position];
-        return make(tag, exact(start), rest > 0 && make("span.skipped", `${number(rest)} more`));
-      }),
-    ),
-  ];
-  const row = ([offset, times, ...bytes]) =>
-    make("tr", [offset, times].map((each) => make("td.number", number(each))), bytes.map((hex) => make("td.code", hex || "nothing")));
-  const head = make("tr", ["First at", "Times", "Expected, in UTF-8", "Received, in UTF-8"].map((name) => make("th", name)));
-  return make(
-    "div.damage",
-    make("div.sides", side("Expected", 0, "del"), side("Received", 1, "ins")),
-    make("table", make("thead", head), make("tbody", changes.map(row))),
-    more > 0 && make("p.note", `The values go on, with ${number(more)} more differences.`),
-  );
+  return violationCard(each, facts, detail && `The agent was told: ${detail}`);
 }
 
 function message({ role, at, content, calls }) {

@@ -1,0 +1,40 @@
+"""`--format` and `--output`, for the commands that give their findings as a file."""
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from contractbench.cli.console import notice
+from contractbench.errors import UsageError
+from contractbench.files import replace_files
+
+_Format = TypeVar("_Format", bound=str)
+
+
+def choose_format(
+    format: _Format | None, output: Path | None, suffixes: Mapping[str, _Format], advice: str = ""
+) -> _Format:
+    """The format that was asked for, or else the one that the file's suffix suggests."""
+    suffix = output.suffix.lower() if output else ""
+    if not (format := format or suffixes.get(suffix)):
+        known = ", ".join(filter(None, suffixes))
+        raise UsageError(f"No format has the suffix {suffix}. Use one of {known}, or give --format.{advice}")
+    if format == "html" and output is None and sys.stdout.isatty():
+        raise UsageError("Name a file for the page, as in: --format html --output report.html")
+    return format
+
+
+def refuse_folder(output: Path | None) -> None:
+    if output and output.is_dir():
+        raise UsageError(f"{output} is a folder. Give --output the name of a file.")
+
+
+def write_findings(output: Path, text: str, to_print: Callable[[], str]) -> None:
+    """If the file can't be written, print the findings, so that the work behind them is not lost."""
+    try:
+        replace_files({output: text.encode()})
+    except OSError as error:
+        sys.stdout.write(to_print())
+        raise UsageError(f"Can't write {output}: {error.strerror}. The findings are above.") from None
+    notice(f"Wrote {output}.")
