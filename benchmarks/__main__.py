@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import commands, crowd, no_shell, overhead, reporting, storing
+from benchmarks import commands, crowd, guarding, no_shell, overhead, reporting, storing
 from benchmarks.figure import Bench, Figure
 from benchmarks.machine import describe_machine
 from contractbench.contracts.clock import ClockKind
@@ -31,6 +31,7 @@ MEASURES = {
         storing.storing,
         commands.startup,
         reporting.report,
+        guarding.guard,
         no_shell.http_memory,  # The last two leave this process large.
         overhead.inspect,
     )

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from contractbench.diagnosis.deadlines import stated_deadline
 from contractbench.diagnosis.near_copies import is_url
-from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of
+from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of, signature_of
 from contractbench.errors import GuardError
 from contractbench.guard import handles
-from contractbench.guard.choosing import is_shortened
+from contractbench.guard.finding import is_shortened
 from contractbench.guard.handles import Options
 from contractbench.guard.memory import Entry, Memory
 
@@ -46,10 +46,14 @@ class Checks:
 
     def in_time(self, entry: Entry) -> None:
         entry = self.memory.entries.get(entry.value, entry)  # A second spelling has the first's deadline.
+        value, is_token = entry.value, not is_url(entry.value)
+        kind = Kind.TOKEN if is_token else Kind.SIGNED_URL if signature_of(value) else Kind.URL
+        own = stated_deadline(value, Opaque(value, 0, len(value), value, kind))
+        if own and not own.relative:
+            entry.deadline, entry.stated_by = own.seconds + entry.lag, own.stated_by
         if entry.deadline is None:
             return
-        is_token = not is_url(entry.value)
-        if self.renewing and is_token and not stated_deadline(entry.value, _alone(entry.value)):
+        if self.renewing and is_token and not own:
             self.renewed.append(entry)
         if self.now > entry.deadline and not (self.disposing and is_token):
             subject = entry.handle if entry.hidden else "a value that you wrote out"
@@ -82,11 +86,14 @@ class Checks:
                 )
 
     def _typed_values(self, text: str, stored: bool) -> Iterator[str]:
+        has_tags, has_quotes = "<" in text, '"' in text
         for found in find_opaque(text):
             if stored and (is_shortened(found) or text.startswith("*", found.end)):
                 continue
-            # With nothing around it, an escape will be sent as it stands.
-            yield text if found.end - found.start == len(text) else found.value
+            written = text[found.start : found.end]
+            # An escape is sent as it stands, unless there is HTML or JSON around it to undo it.
+            undone = stored or written == found.value or (has_quotes if "\\" in written else has_tags)
+            yield found.value if undone else written
             if found.kind is not Kind.TOKEN and not self.memory.was_shown(found.value):
                 yield from (part.value for part in parts_of(found.value))
         if not stored and _MARKER.search(text):
@@ -113,7 +120,3 @@ class Checks:
                 at = hidden.end
         outline = "".join([*pieces, value[at:]])[: 3 * _MOST_SHOWN]
         return f"{answer} With its long parts given as slices, it is {outline}\n"
-
-
-def _alone(token: str) -> Opaque:
-    return Opaque(token, 0, len(token), token, Kind.TOKEN)

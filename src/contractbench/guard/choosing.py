@@ -1,29 +1,27 @@
 """Which of a text's opaque values to hide."""
 
 import re
-from collections.abc import Iterator
 from enum import Enum, auto
 
 from contractbench.diagnosis.deadlines import is_credential, words_of
-from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of
+from contractbench.diagnosis.opaque import Kind, Opaque, parts_of
 from contractbench.diagnosis.randomness import is_random
-from contractbench.diagnosis.transforms import unescape_html
 
 _SHORTEST_CREDENTIAL = 32
 _SHORTEST_WATCHED = 16
-_SAMPLE = 400
+_LONGEST_NAME = 200
 
 _KEY_PREFIX = re.compile(
     r"(?:[a-z]{2}_(?:live|test)_|sk-|gh[opsur]_|github_pat_|glpat-|xox[a-z]-|hf_|npm_|pypi-|whsec_|AIza|ya29\.|eyJ)"
 )
-_DIGEST = re.compile(r"(?:0x)?(?:[0-9a-fA-F]{8}){4,16}|sha[0-9]{1,3}-.*")
+_DIGEST = re.compile(r"(?:0x)?(?:[0-9a-fA-F]{40}|[0-9a-fA-F]{64})|sha[0-9]{1,3}-.*")
+_NUMBER_OR_ALPHABET = re.compile(r"[0-9.e+-]+j?\Z|.{0,70}(?i:abcdefghijk)")
 _DIGEST_NAMES = frozenset({"sha", "md", "h", "blake", "hash", "digest", "checksum", "integrity", "commit"})
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _RUN = re.compile("[A-Za-z0-9]+")
-_WORDS = re.compile("(?:[A-Z]?[a-z]{2,}|[A-Z]{3,})[0-9]{0,3}|[0-9]{1,4}")
+_WORDS = re.compile("(?:[A-Z]?[a-z]{2,}(?:[A-Z][a-z]+)*|[A-Z]{3,})[0-9]{0,3}|[0-9]{1,4}")
+_EXTENSION = re.compile(r"\.[a-z]{2,5}\Z")
 _NEXT_LINE = re.compile(r"""["']?\r?(?:\n|\\n)[ \tb"']*[A-Za-z0-9+/=]{4,}["']?\r?(?:\n|\\n|\Z)""")
-_REST_OF_URL = re.compile(r"[!#-;=?-\[\]-~]{0,2000}+")
-_NEVER_HIDDEN = re.compile(r"[^!#-\[\]-~]")
 
 
 class Treatment(Enum):
@@ -33,24 +31,8 @@ class Treatment(Enum):
     LEAVE = auto()
 
 
-def candidates(text: str) -> Iterator[Opaque]:
-    """None holds a space, a control character, a double quote or a backslash, so each is valid in JSON."""
-    end = 0
-    for found in find_opaque(text):
-        if found.start < end:
-            continue
-        if found.kind is Kind.SIGNED_URL:
-            found = _whole(found)
-        if found.end - found.start == len(text):  # Nothing around it says that it is escaped.
-            found = found._replace(value=text) if "\\" not in text else found
-        if not _NEVER_HIDDEN.search(found.value):
-            end = found.end
-            yield found
-
-
-def is_shortened(found: Opaque) -> bool:
-    """A handle would make the text of a link look as good as its target."""
-    return found.text.startswith(("...", "…", "&hellip;", "\\u2026"), found.end)
+def shortest_credential(shortest: int) -> int:
+    return min(shortest, _SHORTEST_CREDENTIAL)
 
 
 def treatment(found: Opaque, shortest: int) -> Treatment:
@@ -62,7 +44,7 @@ def treatment(found: Opaque, shortest: int) -> Treatment:
         query = found.value.find("?") % (len(found.value) + 1)
         for part in parts_of(found.value):
             # An id in a path, such as a document's, is longer than most and still ordinary.
-            long_enough = len(part.value) >= min(shortest, _SHORTEST_CREDENTIAL)
+            long_enough = len(part.value) >= shortest_credential(shortest)
             if (
                 long_enough
                 and _of_token(part, shortest, shortest * (1 + (part.start < query))) is Treatment.HIDE
@@ -79,21 +61,20 @@ def _of_token(found: Opaque, shortest: int, shortest_unnamed: int) -> Treatment:
     if not _DIGEST_NAMES.isdisjoint(words_of(name)[-1:]):
         return Treatment.LEAVE
     if _KEY_PREFIX.match(value) or (is_credential(name) and not _is_name(value)):
-        long = len(value) >= min(shortest, _SHORTEST_CREDENTIAL) and not _UUID.fullmatch(value)
+        long = len(value) >= shortest_credential(shortest) and not _UUID.fullmatch(value)
         return Treatment.HIDE if long else Treatment.WATCH
-    if len(value) < shortest_unnamed or _DIGEST.fullmatch(value) or _is_name(value) or _is_file_data(found):
+    if len(value) < shortest_unnamed or _DIGEST.fullmatch(value) or _NUMBER_OR_ALPHABET.match(value):
         return Treatment.LEAVE
-    return Treatment.HIDE
+    return Treatment.LEAVE if _is_name(value) or _is_file_data(found) else Treatment.HIDE
 
 
 def _is_name(value: str) -> bool:
     """Such as a file's, a folder's or a test's, which may have a hash or a UUID in it."""
-    runs = _RUN.findall(_UUID.sub("-", value[:_SAMPLE]))
-    drawn = [run for run in runs if not _WORDS.fullmatch(run) and is_random(run)]
-    words = sum(len(run) for run in runs if _WORDS.fullmatch(run))
-    if len(value) <= _SAMPLE and "." in value[-6:] and runs and _WORDS.fullmatch(runs[-1]) and words > 4:
-        return True
-    return value.isdigit() or not runs or (words > sum(map(len, drawn)) and 2 * words > sum(map(len, runs)))
+    if len(value) > _LONGEST_NAME:
+        return False
+    runs = _RUN.findall(_UUID.sub("-", value))
+    words = sum(len(run) for run in runs if _WORDS.fullmatch(run) and (len(run) < 16 or not is_random(run)))
+    return 2 * words >= sum(map(len, runs)) or (words > 4 and _EXTENSION.search(value[-6:]) is not None)
 
 
 def _is_file_data(found: Opaque) -> bool:
@@ -104,15 +85,3 @@ def _is_file_data(found: Opaque) -> bool:
     if width <= 80 and _NEXT_LINE.match(text, found.end) and width in (60, 64, 70, 72, 76):
         return True
     return width <= 80 and re.match(r"(?:\r?\n|\\n)-----END", text[found.end : found.end + 12]) is not None
-
-
-def _whole(url: Opaque) -> Opaque:
-    """Between double quotes, or alone, a URL goes on past marks such as ' and | that end one in prose."""
-    text = url.text
-    if not (rest := _REST_OF_URL.match(text, url.end)) or not rest[0].strip(".,") or is_shortened(url):
-        return url
-    quoted = text.endswith('"', 0, url.start) and text.startswith(('"', '\\"'), rest.end())
-    if quoted or (url.start, rest.end()) == (0, len(text)):
-        longer = url._replace(end=rest.end(), value=url.value + unescape_html(rest[0]))
-        return url if _NEVER_HIDDEN.search(longer.value) else longer
-    return url

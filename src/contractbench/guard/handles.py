@@ -1,6 +1,6 @@
 """How a handle is written: `guard_url_report_pdf_482193551207`, with any options in brackets after it."""
 
-import hmac
+import hashlib
 import re
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,8 @@ _LONGEST_LABEL = 17
 _KINDS = "(?:url|token|base64|text)"
 _LOOKALIKE = re.compile(
     rf"guard_{_KINDS}_(?:(?!guard)[a-z0-9]{{1,11}}_){{0,9}}[0-9]{{12}}(?![0-9])"
-    rf"|[gG](?i:uard[_-]?{_KINDS}(?:(?!guard)[a-z0-9_-]){{0,26}})[0-9]{{4,40}}"
+    rf"|[gG](?i:uard[_-]?{_KINDS}(?:(?!guard)[a-z0-9_-]){{0,26}})"
+    r"(?:[0-9]{4,40}|[0-9]{0,3} [0-9]{8,12})"
 )
 NUMBER = re.compile(r"[0-9](?<![0-9]{2})[0-9]{11}(?![0-9])")
 _OPTIONS = re.compile(r"\[([^\[\]\n]{0,60})\]")
@@ -23,8 +24,8 @@ _LABEL_WORD = re.compile(r"(?<![a-z0-9])(?:[a-z]{1,11}|[a-z]{0,7}[0-9]{1,4}|[0-9
 
 def number_for(key: bytes, identity: str) -> str:
     """Ten digits that only this key gives, and two that catch any changed digit or swapped pair."""
-    digest = hmac.digest(key, identity.encode(errors="surrogatepass"), "sha256")
-    body = int.from_bytes(digest[:8]) % 10**10
+    digest = hashlib.blake2b(identity.encode(errors="surrogatepass"), key=key, digest_size=8).digest()
+    body = int.from_bytes(digest) % 10**10
     return f"{body:010}{_check(key, body):02}"
 
 
@@ -38,7 +39,7 @@ def _check(key: bytes, body: int) -> int:
 
 def url_stem(url: str) -> str:
     """With the last words of the path, so that a model can tell one link from another."""
-    words = _LABEL_WORD.findall(url.partition("?")[0].rpartition("//")[2][-80:].lower())
+    words = _LABEL_WORD.findall(url.partition("?")[0].rpartition("//")[2][-48:].lower())
     label = ""
     while words and len(label) + len(words[-1]) < _LONGEST_LABEL and "guard" not in words[-1]:
         label = f"{words.pop()}_{label}"

@@ -24,6 +24,8 @@ class Entry:
     """A short credential stays in view, and is only checked."""
     deadline: float | None = None
     stated_by: str = ""
+    lag: float = 0
+    """How far its server's clock is behind ours."""
     spellings: dict[str, str] = field(default_factory=dict)
     """By its surroundings, how it was written in a text. Empty where that was the value itself."""
 
@@ -34,7 +36,7 @@ class Entry:
 
 
 def surroundings(before: str, after: str) -> str:
-    return f"{before[-12:]}\0{after[:2]}"
+    return f"{before[-6:]}\0{after[:2]}"
 
 
 class Memory:
@@ -109,8 +111,9 @@ class Memory:
     def mentions(self, text: str) -> list[re.Match[str]]:
         """All that could be meant as a handle: what looks like one, and the bare number of one of ours."""
         found = handles.lookalikes(text)
+        if not (numbers := [each for each in handles.NUMBER.finditer(text) if each[0] in self._by_number]):
+            return found
         ends = {each.end() for each in found}
-        numbers = (each for each in handles.NUMBER.finditer(text) if each[0] in self._by_number)
         return sorted([*found, *(each for each in numbers if each.end() not in ends)], key=re.Match.start)
 
     def copied_from(self, value: str) -> Finding | None:

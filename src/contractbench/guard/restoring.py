@@ -8,7 +8,14 @@ from urllib.parse import quote
 
 from contractbench.errors import GuardError
 from contractbench.guard.checking import Checks
-from contractbench.guard.destinations import Destination, destination, file_written, is_argv, program_beside
+from contractbench.guard.destinations import (
+    Destination,
+    destination,
+    file_written,
+    is_argv,
+    is_data,
+    program_beside,
+)
 from contractbench.guard.handles import Options
 from contractbench.guard.memory import Memory, surroundings
 from contractbench.guard.shell.filling import fill_argv, fill_command, fill_source
@@ -19,9 +26,12 @@ from contractbench.guard.walking import Place, rebuild
 class Restoring:
     """One call of `Guard.restore`."""
 
-    def __init__(self, memory: Memory, checks: Checks, shell: bool | None) -> None:
+    def __init__(
+        self, memory: Memory, checks: Checks, shell: bool | None, in_shown_json: bool = False
+    ) -> None:
         self.memory, self.checks, self.shell = memory, checks, shell
         self.commands = 0
+        self.in_shown_json = in_shown_json
 
     def __call__(self, item: Any, place: Place) -> Any:
         try:
@@ -36,11 +46,11 @@ class Restoring:
             ) from None
 
     def _text(self, text: str, place: Place) -> str:
-        shown = self.memory.was_shown(text)
+        shown = self.in_shown_json or self.memory.was_shown(text)
         # Writing a page back whole is no use of the links in it.
         page = shown and ("\n" in text.strip() or text.startswith("<")) and not text.startswith(("{", "["))
         saved = self.shell is not True and bool(file_written(place))
-        if not (page or saved or self.shell is not None) and (restored := self._json(text, shown)):
+        if not (page or saved or self.shell is not None) and (restored := self._json(text, place, shown)):
             return restored
         values: dict[int, str] = {}
         gaps, spelt = self._split(text, values, shown=shown, stored=page or saved)
@@ -67,7 +77,7 @@ class Restoring:
             templates = [SLOT.sub(lambda slot: filled[int(slot[1])], each) for each in templates]
         return templates if isinstance(words, list) else tuple(templates)
 
-    def _json(self, text: str, shown: bool) -> str | None:
+    def _json(self, text: str, place: Place, shown: bool) -> str | None:
         """Arguments that are still JSON text, if there is a command among them."""
         if not re.match(r"\s*[{\[]", text) or not self.memory.mentions(text):
             return None
@@ -75,9 +85,10 @@ class Restoring:
             parsed = json.loads(text)
         except (ValueError, RecursionError):
             return None
-        before = self.commands
-        restored = rebuild(parsed, self, Place("body" if shown else ""))
-        return json.dumps(restored, ensure_ascii=False) if self.commands > before else None
+        inner = Restoring(self.memory, self.checks, None, in_shown_json=shown)
+        restored = rebuild(parsed, inner, Place("body" if shown or is_data(place) else ""))
+        self.commands += inner.commands
+        return json.dumps(restored, ensure_ascii=False) if inner.commands else None
 
     def _split(
         self, text: str, values: dict[int, str], *, shown: bool, stored: bool

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from contractbench.diagnosis.deadlines import stated_deadline, unix_time
 from contractbench.diagnosis.opaque import Kind, Opaque
 from contractbench.guard import handles
-from contractbench.guard.choosing import Treatment, candidates, is_shortened, treatment
+from contractbench.guard.choosing import Treatment, shortest_credential, treatment
+from contractbench.guard.finding import candidates, is_shortened
 from contractbench.guard.memory import Entry, Memory, surroundings
 from contractbench.guard.walking import Place
 
-_DATE = re.compile(r"^date: (.{29})", re.IGNORECASE | re.MULTILINE)
+_DATE = re.compile(r"\n[Dd]ate: (.{29})")
 _MEDIA_KEYS = ("data", "blob", "base64", "b64_json")
 _MEDIA_TYPES = ("mimeType", "mime_type", "media_type")
 
@@ -51,7 +52,8 @@ class Shielding:
         return shielded
 
     def _values(self, text: str, place: Place) -> Iterator[_Swap]:
-        for found in candidates(text):
+        lag = self._lag(text)
+        for found in candidates(text, shortest_credential(self.shortest)):
             known = self.memory.entries.get(found.value)
             if not known and is_shortened(found):
                 continue
@@ -63,8 +65,11 @@ class Shielding:
             stem = handles.token_stem if found.kind is Kind.TOKEN else handles.url_stem
             entry = self.memory.enter(found.value, found.value, stem(found.value))
             entry.hidden = how is Treatment.HIDE
-            if deadline := stated_deadline(stated.text, stated):
-                start = self.now if deadline.relative else self._lag(text)
+            entry.lag = lag or entry.lag
+            # A URL's own deadline can wait until the URL is used, which few on a page ever are.
+            dated = found.kind is Kind.SIGNED_URL and ("xpires=" in found.value or "&se=" in found.value)
+            if not dated and (deadline := stated_deadline(stated.text, stated)):
+                start = self.now if deadline.relative else lag
                 entry.deadline, entry.stated_by = start + deadline.seconds, deadline.stated_by
             if entry.hidden:
                 yield _Swap(found.start, found.end, entry)
@@ -101,7 +106,7 @@ class Shielding:
                 for key, item in place.siblings.items()
                 if isinstance(item, int | float | str) and str(item).count(" ") < 6
             }
-            found = {each.value: each for each in candidates(json.dumps(fields))}
+            found = {each.value: each for each in candidates(json.dumps(fields), 0)}
             self.objects[id(place.siblings)] = place.siblings, found  # Kept, so that its id isn't used again.
         return self.objects[id(place.siblings)][1]
 

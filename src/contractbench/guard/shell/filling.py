@@ -154,8 +154,7 @@ class _Filler:
             if operand.endswith(EXPANSION):
                 self.limits[_NOTHING] = "a second shell"
         else:
-            for text in inputs or [EXPANSION]:
-                self.script(text, depth + 1)
+            self._scripts(inputs, depth, "a second shell")
             return arguments[at:]
         return arguments[at + 1 :] + inputs
 
@@ -184,7 +183,9 @@ class _Filler:
         ):
             self._require(" ".join(arguments), _NOTHING, "inside arithmetic")
         elif program == "printf" and (rest := [word for word in arguments if word != "--"]):
-            for slot in slots(rest[2 if rest[0] == "-v" and len(rest) > 2 else 0]):
+            named = 2 * (rest[0] == "-v")
+            self._assignments(rest[:named])
+            for slot in slots("".join(rest[named : named + 1])):
                 self.spelt[slot] = self.spelt[slot].replace("%", "%%")
         elif program not in programs.CLIENTS and program not in ("echo", "grep"):
             for before, word in pairwise(["", *arguments]):
@@ -196,14 +197,22 @@ class _Filler:
         written = [" ".join(arguments)] if program == "echo" else command.inputs
         files = command.outputs + (arguments if program == "tee" else [])
         if any(is_shell_file(name, "".join(written)) or _base(name) in self.run_files for name in files):
-            for text in written or [EXPANSION]:
-                self.script(text, depth + 1)
+            self._scripts(written, depth, "a shell script")
         elif any(map(_SOURCE_FILE.fullmatch, files)):
-            for text in written or [EXPANSION]:
+            if not written:
+                self.limits[_NOTHING] = "a program's source"
+            for text in written:
                 self.source(text)
         else:
             return arguments + command.inputs
         return [] if program == "echo" else arguments
+
+    def _scripts(self, texts: list[str], depth: int, reader: str) -> None:
+        """With no texts, the script comes down a pipe."""
+        if not texts:
+            self.limits[_NOTHING] = reader
+        for text in texts:
+            self.script(text, depth + 1)
 
     def _assignments(self, words: Sequence[str]) -> None:
         for word in words:
