@@ -26,7 +26,7 @@ REMEDIES: dict[Cause, str] = {
     Cause.UNRELATED: "Check that the value is taken from the right field of the right response.",
     Cause.MISCOMPUTED: "Compute digests and signatures with code, over exactly the bytes that the API names.",
     Cause.FABRICATED: "Fetch a missing value again, and never let the model guess or complete it.",
-    Cause.CUT: f"Quote URLs in commands, and raise length limits or pass long values in files. {_SHIELD}",
+    Cause.CUT: f"Quote URLs in commands. Raise the length limit, or pass long values in files. {_SHIELD}",
     Cause.ELIDED: f"Raise the length limit, or save the whole text to a file and say where. {_SHIELD}",
     Cause.MASKED: (
         "Redact only the logs, or put each secret back before a tool gets its placeholder, as "

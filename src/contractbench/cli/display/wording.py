@@ -19,12 +19,8 @@ def one_line(text: str, width: int = 300) -> str:
 
 
 def wrapped(paragraph: str, width: int, indent: str = "") -> list[str]:
-    """Safe lines. A path stays whole, so that it can be copied."""
     room = max(min(width, WIDEST) - len(indent), 1)
-    return [
-        indent + line
-        for line in textwrap.wrap(printable(paragraph), room, break_long_words=False, break_on_hyphens=False)
-    ]
+    return [indent + line for line in textwrap.wrap(printable(paragraph), room, break_on_hyphens=False)]
 
 
 def title(failure: "Failure | Violation | Breach") -> str:
