@@ -148,6 +148,11 @@ def test_the_table_is_bounded_and_still_has_every_cause():
     assert REMEDIES["early"] in text
 
 
+@pytest.mark.parametrize(("explanation", "times"), [("It came at line 4.", 0), ("It came at line 41.", 1)])
+def test_the_source_is_not_named_twice(explanation, times):
+    assert flat(report_of(late(VALUE, explanation=explanation)), "table").count("shown at line 4.") == times
+
+
 def test_a_value_whose_share_is_spent_says_so():
     breaches = [damaged(VALUE, VALUE[:at]) for at in (20, 30)]
     assert flat(report_of(*breaches), "table").count("No more of this value is shown without --reveal.") == 1

@@ -1,5 +1,6 @@
 """What an audit read, passed over and could not check, in the words that every format uses."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -37,8 +38,10 @@ def circumstances(breach: Breach) -> str:
     tool = f" of {_clipped(breach.tool)}" if breach.tool else ""
     calls = f"In {breach.times:,} calls{tool}, from here on" if breach.times > 1 else f"In a call{tool}"
     conversation = f", in the conversation {_clipped(breach.conversation)}" if breach.conversation else ""
+    if breach.source == breach.place or re.search(rf"{re.escape(breach.source)}(?!\w)", breach.explanation):
+        return f"{calls}{conversation}."
     origin = "The wait was announced" if breach.cause is Cause.EARLY else "The value was shown"
-    return f"{calls}{conversation}." + (f" {origin} at {breach.source}." if breach.source else "")
+    return f"{calls}{conversation}. {origin} at {breach.source}."
 
 
 def what_was_read(files: Sequence[AuditedFile]) -> str:
