@@ -15,6 +15,7 @@ COMMANDS = {
     "run": "Run agents on tasks and store the results. The same command resumes.",
     "probe": "Find what an agent's framework does to values, with no key.",
     "audit": "Find damaged and late values in any agent's traces, with no key.",
+    "guard": "Keep an MCP server's long tokens and URLs out of the model's hands.",
     "tasks": "List the tasks, or the dials of some.",
     "models": "List the model aliases and the keys that they need.",
     "doctor": "Check what this machine can do, and say how to add the rest.",

@@ -116,6 +116,8 @@ class EpisodeFlags:
     """The same as `--sandbox docker`."""
     local: Annotated[bool, Parameter(group=EPISODE, show_default=False)] = False
     """Never use a container. This is not `--sandbox local`: a model still needs bubblewrap."""
+    guard: Annotated[bool, Parameter(group=EPISODE, show_default=False)] = False
+    """Show the agent short handles in place of long values, and put the values back into its calls."""
     clock: Annotated[ClockKind, Parameter(group=CLOCK)] = ClockKind.VIRTUAL
     """`wall` is real time, so a provider's latency can change a score."""
     call_cost: Annotated[float, Parameter(group=CLOCK, validator=not_negative)] = _COSTS.call
@@ -165,6 +167,7 @@ class EpisodeFlags:
             costs=Costs(call=self.call_cost, per_200_chars=self.typing_cost, request=self.request_cost),
             timeout=self.timeout,
             tool_faults=ToolFaults(**{name: getattr(self, name) for name in ToolFaults.model_fields}),
+            guard=self.guard,
         )
         return configure(tasks, agent, options, trusted=trusted, containers=not self.local)
 

@@ -1,7 +1,7 @@
 """What happened to a value that came back wrong or late, and who did it. Nothing here does I/O."""
 
 from contractbench.diagnosis.alignment import Difference, Tag, differences
-from contractbench.diagnosis.attribution import attribute_all, cut_call
+from contractbench.diagnosis.attribution import attribute_all, cut_call, stopped_call
 from contractbench.diagnosis.damage import Finding, diagnose
 from contractbench.diagnosis.slices import diagnose_slice
 from contractbench.diagnosis.typed_or_piped import carriage
@@ -11,5 +11,5 @@ VERSION = 3
 
 __all__ = [
     "Difference", "Finding", "Tag", "attribute_all", "carriage", "cut_call", "diagnose", "diagnose_slice",
-    "differences",
+    "differences", "stopped_call",
 ]  # fmt: skip

@@ -6,11 +6,22 @@ from collections.abc import Sequence
 from itertools import accumulate
 from urllib.parse import unquote_plus
 
+from pydantic import JsonValue
+
 from contractbench.diagnosis.accounts import Accounts, has_own_tools
-from contractbench.diagnosis.blame import Attribution, Turn, trace
+from contractbench.diagnosis.blame import Attribution, Turn, by_the_guard, trace
+from contractbench.diagnosis.handles import Handles
 from contractbench.diagnosis.inside_agent import DamagedCopy
 from contractbench.diagnosis.labels import Blame, Cause, Label
-from contractbench.diagnosis.log import Action, Event, Lifetime, RequestEvent, TurnEvent, Violation
+from contractbench.diagnosis.log import (
+    Action,
+    Event,
+    Lifetime,
+    RefusedEvent,
+    RequestEvent,
+    TurnEvent,
+    Violation,
+)
 from contractbench.diagnosis.search import flattened, link_texts
 from contractbench.diagnosis.timing import TimeBreakdown
 from contractbench.diagnosis.transcript import Transcript
@@ -40,7 +51,10 @@ def attribute_all(
     if not violations:
         return ()
     breakdown = TimeBreakdown(events, requests_charged=requests_charged)
-    tracer = _Tracer(events, instruction, transcript, lifetimes)
+    handles = Handles(events)
+    tracer = _Tracer(
+        handles.revealed_events(), instruction, handles.revealed_transcript(transcript), lifetimes
+    )
     attributed = list(violations)
     for index in _by_priority(violations):
         violation = violations[index]
@@ -58,11 +72,7 @@ def cut_call(events: Sequence[Event]) -> Violation | None:
     """A violation for the first call that the tool layer truncated and that failed. No request shows it."""
     turns = (event for event in events if isinstance(event, TurnEvent))
     for number, turn in enumerate(turns, start=1):
-        if turn.delivered is None or turn.exit_code == 0:
-            continue
-        # Decoded, since the tool layer may have encoded its URLs again too.
-        kept, whole = (len(unquote_plus(flattened(each))) for each in (turn.delivered, turn.arguments))
-        if kept < whole:
+        if turn.delivered is not None and turn.exit_code != 0 and is_cut(turn.arguments, turn.delivered):
             return Violation(
                 label=Label.TOOL_INPUT_TOO_LONG,
                 subject="tool_call",
@@ -72,6 +82,22 @@ def cut_call(events: Sequence[Event]) -> Violation | None:
                 explanation=f"The tool layer cut call {number} short, and it failed.",
                 blame=Blame.TOOL_LAYER,
             )
+    return None
+
+
+def is_cut(arguments: JsonValue, delivered: JsonValue) -> bool:
+    # Decoded, since the tool layer may have encoded its URLs again too.
+    kept, whole = (len(unquote_plus(flattened(each))) for each in (delivered, arguments))
+    return kept < whole
+
+
+def stopped_call(events: Sequence[Event]) -> Violation | None:
+    """What the guard last kept the agent from breaking, unless the task served a request after that."""
+    for event in reversed(events):
+        if isinstance(event, RefusedEvent) and event.prevented:
+            return event.prevented
+        if isinstance(event, Action) and event.served:
+            break
     return None
 
 
@@ -149,7 +175,10 @@ class _Tracer:
             if _is_link_text(turn.event.shown, expected, received):
                 reason = f"It is the visible text of a link that call {turn.number} showed, not its target."
                 return Cause.LINK_TEXT, Attribution(Blame.MODEL, reason, len(turns))
-        return cause, trace(expected, received, cause, turns, self._instruction)
+        found = trace(expected, received, cause, turns, self._instruction)
+        if found.call and cause is not Cause.UNRELATED:
+            found = by_the_guard(expected, received, turns[: found.call], self._instruction) or found
+        return cause, found
 
     def _trace_requests(
         self, expected: str, received: str, cause: Cause, count: int

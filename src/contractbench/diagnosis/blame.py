@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from contractbench.diagnosis.alignment import common_length
+from contractbench.diagnosis.handles import has_options
 from contractbench.diagnosis.labels import Blame, Cause
 from contractbench.diagnosis.log import TurnEvent
 from contractbench.diagnosis.search import (
@@ -106,6 +107,22 @@ def trace(expected: str, received: str, cause: Cause, turns: Sequence[Turn], ins
     faulty = received[max(common_length(expected, received) - 8, 0) :][:12]
     turn = next((turn for turn in reversed(turns) if faulty in turn.unescaped), turns[-1])
     return _miswritten(expected, received, turn, turns, instruction)
+
+
+def by_the_guard(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Attribution | None:
+    """Whether the copy is what a handle in the last of `turns` stood for, and the agent had no better one."""
+    *earlier, turn = turns
+    holders = {handle: value for handle, value in (turn.event.handles or {}).items() if received in value}
+    if not holders or any(map(has_options, holders)):
+        return None
+    took_too_much = expected in with_decoded(received)
+    shown = "\n".join([instruction, *(source.produced for source in earlier)])
+    if not took_too_much and pieces_cover(expected, shown):
+        return None
+    reason = (
+        f"The agent wrote {next(iter(holders))} in call {turn.number}, and the guard put this in its place."
+    )
+    return Attribution(Blame.GUARD, reason)
 
 
 def _trace_request(expected: str, received: str, turns: Sequence[Turn], instruction: str) -> Attribution:

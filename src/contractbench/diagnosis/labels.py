@@ -147,6 +147,8 @@ class Blame(StrEnum):
     """The tool's output limit cut it before the agent saw it."""
     TOOL_LAYER = "tool_layer"
     """A fault that was planted between the agent and our tool changed it."""
+    GUARD = "guard"
+    """The agent wrote a handle, and what the guard put in its place was not the value."""
     TOOL = "tool"
     """An outside agent's own tool changed it."""
     FRAMEWORK = "framework"

@@ -43,6 +43,10 @@ def _load_bytes(stored: object) -> object:
     return base64.b64decode(str(stored.get("base64"))) if isinstance(stored, dict) else stored
 
 
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 Text = Annotated[str, BeforeValidator(storable)]
 Arguments = Annotated[dict[str, JsonValue], BeforeValidator(storable)]
 Body = Annotated[bytes, BeforeValidator(_load_bytes), PlainSerializer(_dump_bytes, when_used="json")]
@@ -113,12 +117,15 @@ class CallEvent(Action):
 
 
 class RefusedEvent(Action):
-    """A tool call that the harness did not run."""
+    """A tool call that the harness did not run, or that the guard stopped."""
 
     kind: Literal["refused"] = "refused"
     tool: Text
     raw_arguments: Text
     reason: Text
+    prevented: Violation | None = Field(
+        None, exclude_if=_is_none, description="Behind the guard: what the call would have broken, if sent."
+    )
 
 
 class TurnEvent(Frozen):
@@ -135,6 +142,9 @@ class TurnEvent(Frozen):
     cut: bool = Field(False, description="Whether the output limit left something out.")
     delivered: Arguments | None = Field(None, description="The arguments, if the tool layer changed them.")
     produced: Text | None = Field(None, description="The output, if the tool layer changed it.")
+    handles: dict[Text, Text] | None = Field(
+        None, exclude_if=_is_none, description="Behind the guard: the value of each handle that is new."
+    )
 
 
 Event = Annotated[RequestEvent | CallEvent | RefusedEvent | TurnEvent, Field(discriminator="kind")]

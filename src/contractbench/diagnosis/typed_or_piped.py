@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
 from contractbench.diagnosis.accounts import Accounts, has_own_tools, sent
+from contractbench.diagnosis.handles import Handles
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.log import Action, Event, Lifetime, TurnEvent
 from contractbench.diagnosis.resemblance import SURE_LENGTH
@@ -26,7 +27,8 @@ def carriage(
     """For each artifact that came back, whole or damaged: `typed` if the model wrote it out, else `piped`.
 
     With no `transcript`, the log's tool calls are the model's, and a value in the `instruction` counts as
-    typed, as there is no other way for it into the sandbox. For an outside agent it may be `unknown`.
+    typed, as there is no other way for it into the sandbox. For an outside agent it may be `unknown`. A
+    value that the guard put in place of a handle was not typed.
     """
     issued: dict[str, list[str]] = defaultdict(list)
     for lifetime in lifetimes:
@@ -35,6 +37,7 @@ def carriage(
     own_tools = has_own_tools(events)
     if not issued or (own_tools and transcript is None):
         return {}
+    instruction = Handles(events).hidden(instruction)
     calls = [flattened(event.arguments) for event in events if isinstance(event, TurnEvent)]
     logged = written = _readable([instruction, *calls])
     complete = True

@@ -41,6 +41,7 @@ KEY_BASELINE: dict[str, Any] = {
     },
     "retry": None,
     "surface": "shell",
+    "guard": False,
 }
 
 
@@ -100,6 +101,7 @@ class Configuration(BaseModel):
         None, description="For a second attempt: whether the agent is told why it failed."
     )
     surface: SurfaceKind = SurfaceKind.SHELL
+    guard: bool = Field(False, description="Whether a `Guard` stands between the agent and its tools.")
 
     @property
     def key(self) -> str:

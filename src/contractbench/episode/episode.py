@@ -15,13 +15,14 @@ from contractbench.contracts.service import Service
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent, Verdict, Violation, storable
 from contractbench.diagnosis.transcript import Transcript
+from contractbench.episode.guarding import EpisodeGuard, broken_by
 from contractbench.episode.instance import Instance
 from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import Result, StopReason
 from contractbench.episode.spec import API_AGENT, EpisodeSpec, Options
 from contractbench.episode.surfaces.interface import Surface, open_surface
 from contractbench.episode.tool_faults import disturb_arguments, disturb_output
-from contractbench.errors import HarnessError, UsageError
+from contractbench.errors import GuardError, HarnessError, UsageError
 from contractbench.packs import TaskInfo
 
 _TIME_IS_UP = "The episode's time limit has passed, so this was not run."
@@ -41,7 +42,10 @@ class AsyncEpisode:
         self.output_dir = self.site.output_dir
         """The folder for the task's files. Only on the direct surface is it a real one."""
         self.surface = spec.surface
-        self.instruction = instance.instruction
+        self.guarded = spec.configuration.guard
+        """Whether the instruction and the tools' results have handles in place of long values."""
+        self._guard = EpisodeGuard(spec.seed, lambda: self.site.epoch + surface.now) if self.guarded else None
+        self.instruction = self._shield(instance.instruction)
         """The text to give the agent."""
         if label := spec.feedback:
             self.instruction += f"\nYour previous attempt at this task failed with {label}: {label.meaning}\n"
@@ -88,7 +92,8 @@ class AsyncEpisode:
         if self._surface.clock is ClockKind.VIRTUAL:
             clock = _virtual_clock(self.surface, self._costs)
         limit = f"You have {self.time_limit:g} seconds on this clock; running past that scores 0."
-        return f"{self._surface.briefing}\n\n{clock} {limit}{self._instance.scoring_rule}"
+        handles = f"\n\n{self._guard.briefing}" if self._guard else ""
+        return f"{self._surface.briefing}\n\n{clock} {limit}{self._instance.scoring_rule}{handles}"
 
     async def bash(self, command: str) -> str:
         """Run a command, and return what a model would be shown."""
@@ -106,7 +111,7 @@ class AsyncEpisode:
             if (objection := self._objection(name, raw, parsed)) is not None:
                 return await self._refuse(name, raw, objection)
             try:
-                return await self._run(name, parsed)
+                return await self._run(name, raw, parsed)
             except HarnessError as error:
                 self._fault = self._fault or error
                 raise
@@ -166,7 +171,18 @@ class AsyncEpisode:
             return f"The arguments must be a JSON object{_json_fault(raw)}."
         if storable(arguments) != arguments:
             return "The arguments hold half a surrogate pair, which is not text."
-        return self._surface.objection(name, arguments)
+        # A handle may stand for a URL, so behind the guard the surface is asked once it is restored.
+        return None if self._guard else self._surface.objection(name, arguments)
+
+    def _shield(self, text: str) -> str:
+        return self._guard.shield(text) if self._guard else text
+
+    def _restore(self, name: str, arguments: Json) -> Json:
+        if self._guard:
+            arguments = self._guard.restore(name, arguments)
+            if (objection := self._surface.objection(name, arguments)) is not None:
+                raise GuardError(self._shield(objection))
+        return arguments
 
     async def _charge(self, characters: int) -> None:
         self._require_open()
@@ -177,12 +193,25 @@ class AsyncEpisode:
     async def _refuse(self, name: str, raw: str, reason: str, violation: Violation | None = None) -> str:
         at = self.elapsed
         await self._charge(len(raw))
+        return self._log_refusal(at, name, raw, reason, violation=violation)
+
+    def _log_refusal(
+        self,
+        at: float,
+        name: str,
+        raw: str,
+        reason: str,
+        *,
+        violation: Violation | None = None,
+        prevented: Violation | None = None,
+    ) -> str:
         self._instance.service.entries.append(
             RefusedEvent(
                 at=at,
                 done=self.elapsed,
                 verdict=Verdict.VIOLATION if violation else Verdict.NOTICE,
                 violation=violation and violation.model_copy(update={"at": at}),
+                prevented=prevented and prevented.model_copy(update={"at": at}),
                 tool=name,
                 raw_arguments=raw,
                 reason=reason,
@@ -190,7 +219,7 @@ class AsyncEpisode:
         )
         return f"Error: nothing was run. {storable(reason)}"
 
-    async def _run(self, name: str, arguments: Json) -> str:
+    async def _run(self, name: str, raw: str, arguments: Json) -> str:
         log = self._instance.service.entries
         at, position = self.elapsed, len(log)
         await self._charge(sum(len(v if isinstance(v, str) else json.dumps(v)) for v in arguments.values()))
@@ -203,12 +232,21 @@ class AsyncEpisode:
         }
         if not self.timed_out:
             delivered = disturb_arguments(arguments, self._tool_faults, nested=self.surface == "http")
-            output = await self._surface.call(name, delivered)
-            turn |= {"shown": disturb_output(output.shown, self._tool_faults), "exit_code": output.exit_code}
+            try:
+                restored = self._restore(name, delivered)
+            except GuardError as refusal:
+                reason = disturb_output(str(refusal), self._tool_faults)
+                return self._log_refusal(
+                    at, name, raw, reason, prevented=broken_by(refusal, arguments, delivered)
+                )
+            output = await self._surface.call(name, restored)
+            produced = self._shield(output.shown)
+            turn |= {"shown": disturb_output(produced, self._tool_faults), "exit_code": output.exit_code}
             turn |= {
                 "cut": output.cut,
                 "delivered": None if delivered == arguments else delivered,
-                "produced": None if turn["shown"] == output.shown else output.shown,
+                "produced": None if turn["shown"] == produced else produced,
+                "handles": self._guard.new_handles() if self._guard else None,
             }
         event = TurnEvent(**turn, done=self.elapsed)
         log.insert(position, event)

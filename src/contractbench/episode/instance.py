@@ -8,7 +8,7 @@ from contractbench.contracts.clock import ClockKind, Site
 from contractbench.contracts.rules.anchors import counted_out
 from contractbench.contracts.service import Service
 from contractbench.contracts.wire import WireRequest
-from contractbench.diagnosis import attribute_all, carriage, cut_call
+from contractbench.diagnosis import attribute_all, carriage, cut_call, stopped_call
 from contractbench.diagnosis.decisive import CAPPED_REWARD, MOST_SLIPS, decisive_index, persistent_index
 from contractbench.diagnosis.labels import Label
 from contractbench.diagnosis.log import Action, CallEvent, Event, RequestEvent, Violation
@@ -87,7 +87,7 @@ class Instance:
         elif reward < 1:
             index = decisive_index(events, self.service.checks(), task.forfeits())
         decisive = None if index is None else violations[index]
-        if reward < 1 and decisive is None and (decisive := cut_call(events)):
+        if reward < 1 and decisive is None and (decisive := cut_call(events) or stopped_call(events)):
             violations = (decisive,)
         result = Result(
             task=task.name,

@@ -44,6 +44,8 @@ class Options(TypedDict, total=False):
     costs: Costs
     limits: Limits
     tool_faults: ToolFaults
+    guard: bool
+    """Whether a `Guard` hides long values from the agent, and puts them back into its calls."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,11 @@ def _check_surface(tasks: Sequence[TaskInfo], asked: Configuration) -> None:
         raise UsageError(f"The {surface} surface runs no commands. Leave out the sandbox ({asked.sandbox}).")
     if surface is SurfaceKind.DIRECT and asked.tool_faults != ToolFaults():
         raise UsageError("Tool faults act on our tools, and on the direct surface an agent uses its own.")
+    if surface is SurfaceKind.DIRECT and asked.guard:
+        raise UsageError(
+            "The guard wraps our tools, and on the direct surface an agent uses its own. Wrap those with "
+            "contractbench.Guard (docs/guard.md), or use the http surface."
+        )
     check_agent(asked.conduct, surface)
 
 

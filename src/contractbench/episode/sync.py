@@ -29,6 +29,7 @@ class Episode:
         self.surface = episode.surface
         self.base_url = episode.base_url
         self.output_dir = episode.output_dir
+        self.guarded = episode.guarded
         self.instruction = episode.instruction
         self.briefing = episode.briefing
         self.time_limit = episode.time_limit

@@ -32,6 +32,8 @@ class Flaw:
     client: type[clients.Flawed]
     summary: str
     amount: Amount | None = None
+    with_handles: type[clients.Flawed] | None = None
+    """The client to use behind the guard, if handles would otherwise escape the flaw."""
 
 
 FLAWS = {
@@ -51,6 +53,7 @@ FLAWS = {
         clients.Typist,
         "Mistypes each character of a query or value with probability N",
         Amount("a probability", 0.001, 0, 1),
+        clients.HandleTypist,
     ),
 }
 
@@ -66,8 +69,8 @@ class Scripted:
         if name not in FLAWS:
             raise unknown("agent", name, FLAWS)
         self._flaw = FLAWS[name]
-        lineage = [each for each in reversed(self._flaw.client.__mro__) if issubclass(each, clients.Flawed)]
-        self._source = "".join(map(inspect.getsource, lineage))
+        kinds = filter(None, [self._flaw.client, self._flaw.with_handles])
+        self._sources = {client: _source(client) for client in kinds}
         default = self._flaw.amount.default if self._flaw.amount else 0
         self._amount = _parse(name, text, self._flaw.amount) if colon else default
         self.name = name if self._amount == default else f"{name}:{self._amount:.15g}"
@@ -81,8 +84,10 @@ class Scripted:
             )
         # A derived seed, since the episode's own would reveal every secret of the task.
         seed = int(Draw("scripted", episode.seed).hex(8), 16)
+        sees_handles = episode.guarded and episode.surface == "http"
+        client = (sees_handles and self._flaw.with_handles) or self._flaw.client
         flaw = (
-            f"\n{self._source}Client = {self._flaw.client.__name__}\n"
+            f"\n{self._sources[client]}Client = {client.__name__}\n"
             f"Client.amount, Client.chance_seed = {self._amount!r}, {seed}\n"
         )
         flawed = solution[: imported.end()] + flaw + solution[imported.end() :]
@@ -90,6 +95,11 @@ class Scripted:
 
     async def close(self) -> None:
         pass
+
+
+def _source(client: type[clients.Flawed]) -> str:
+    lineage = [each for each in reversed(client.__mro__) if issubclass(each, clients.Flawed)]
+    return "".join(map(inspect.getsource, lineage))
 
 
 def _parse(name: str, text: str, amount: Amount | None) -> float:

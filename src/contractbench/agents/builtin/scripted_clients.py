@@ -94,3 +94,9 @@ class Typist(Copier):
     def slip(self, character: str) -> str:
         others = "0123456789abcdef".replace(character.lower(), "")
         return others[int(self.chance() * len(others))]
+
+
+class HandleTypist(Typist):
+    def copy_url(self, url: str) -> str:
+        """A handle for a whole URL has no query, and is retyped all the same."""
+        return self.copy(url) if url.startswith("guard_url_") else super().copy_url(url)

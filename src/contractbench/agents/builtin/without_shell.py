@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from contractbench.agents.builtin.behind_guard import BehindGuard, Reader
 from contractbench.packs import client
 from contractbench.packs.client import Client, Reply
 
@@ -34,7 +35,7 @@ async def solve_without_shell(episode: "AsyncEpisode", solution: str) -> str:
             raise SystemExit(shown)
         return shown
 
-    kind = _ThroughTools if episode.surface == "http" else _Direct
+    kind = _Direct if episode.surface == "direct" else _Guarded if episode.guarded else _ThroughTools
     module = SimpleNamespace(Client=type("Client", (kind,), {"episode": episode, "run": staticmethod(run)}))
     module.Reply = Reply
 
@@ -89,3 +90,12 @@ class _ThroughTools(_Direct):
         if (shown := self.run(self.episode.call(tool, json.dumps(arguments)))).startswith("Error:"):
             raise SystemExit(f"{tool} answered: {shown[:300]}")
         return shown
+
+
+class _Guarded(BehindGuard, _ThroughTools):
+    def __init__(self) -> None:
+        self.shown, self.reader = self.episode.instruction, Reader(self._ask)
+        self.host = self.episode.base_url.removeprefix("http://")
+
+    def _ask(self, handles: str) -> str:
+        return self.run(self.episode.call("http_request", {"url": handles}))

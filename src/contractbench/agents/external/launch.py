@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -20,7 +19,7 @@ async def running(
     """Run the command until the block ends, keeping the end of what it prints. Gives its exit status."""
     with _piped_into(output) as tap:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", supervisor.__file__, command, prompt_file),
+            *supervisor.supervising(["/bin/sh", "-c", command], str(prompt_file)),
             env={**environment, **_without_proxy(), "CONTRACTBENCH_PROMPT_FILE": str(prompt_file)},
             stdin=asyncio.subprocess.PIPE,
             stdout=tap,

@@ -1,7 +1,7 @@
-"""Runs a shell command, and ends all that it started when it exits or our own standard input closes.
+"""Runs a command, and ends all that it started when it exits or our own standard input closes.
 
-It is a separate process so that this works even if the harness is killed. It is run as a script, with
-the command and a file for the command's standard input, and uses the standard library alone.
+It is a separate process so that this works even if the harness is killed. It is run as a script, and
+uses the standard library alone.
 """
 
 import ctypes
@@ -11,22 +11,33 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SECONDS_TO_EXIT = 2
+_CANNOT_START = 126  # As a shell has it.
 
 
-def supervise(command: str, prompt: Path) -> int:
+def supervising(command: Sequence[str], input_file: str) -> list[str]:
+    """The command line that runs `command` under this script."""
+    return [sys.executable, "-I", "-S", __file__, input_file, *command]
+
+
+def supervise(command: Sequence[str], input_file: Path) -> int:
     if sys.platform == "linux":
         # Orphans then become our children, even those that have left the process group.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    with prompt.open("rb") as text:
-        shell = subprocess.Popen(command, shell=True, stdin=text, process_group=0)
-    threading.Thread(target=_end_when_told, args=(shell.pid,), daemon=True).start()
-    status = shell.wait()
-    _signal_group(shell.pid, signal.SIGKILL)
+    try:
+        with input_file.open("rb") as text:
+            program = subprocess.Popen(command, stdin=text, process_group=0)
+    except OSError as error:
+        print(f"error: Can't start {command[0]}: {error.strerror}.", file=sys.stderr)
+        return _CANNOT_START
+    threading.Thread(target=_end_when_told, args=(program.pid,), daemon=True).start()
+    status = program.wait()
+    _signal_group(program.pid, signal.SIGKILL)
     while orphans := _children():
         for orphan in orphans:
             os.kill(orphan, signal.SIGKILL)
@@ -62,4 +73,4 @@ def _parent(stat: bytes) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(supervise(sys.argv[1], Path(sys.argv[2])))
+    sys.exit(supervise(sys.argv[2:], Path(sys.argv[1])))

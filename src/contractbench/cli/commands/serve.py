@@ -90,8 +90,8 @@ def serve(
         if http or k != 1 or selection.tasks or not allowed:
             raise UsageError(
                 "`serve TASK` is one episode on the wall clock, with no sandbox or tools. --http, --k, "
-                "--tasks and the options for sandboxes, costs and tool faults need --mcp. For the virtual "
-                "clock, add --surface direct."
+                "--tasks, --guard and the options for sandboxes, costs and tool faults need --mcp. For the "
+                "virtual clock, add --surface direct."
             )
         if base_url is not None and not base_url.startswith(("http://", "https://")):
             raise UsageError(f"--base-url must start with http:// or https://, unlike {base_url!r}.")

@@ -48,6 +48,7 @@ def core(
     name: str | None = None,
     pack_version: str | None = None,
     surface: str = "shell",
+    guard: bool = False,
 ) -> Task:
     """The core pack, with ContractBench's sandbox, clock and scores.
 
@@ -62,12 +63,15 @@ def core(
         name: The agent's name in the stored episodes. The default is the model's.
         pack_version: A version of the pack. The default is the newest, or the one that `outdir` holds.
         surface: `shell`; `http` for our tools with no shell; or `direct` for a solver with tools of its own.
+        guard: Whether the model is shown short handles in place of long values.
     """
     if isinstance(seed, bool):  # Inspect reads its parameters as YAML, where `on` and `yes` are true.
         raise UsageError(f"The seed must be an integer, not {seed}.")
     if not isinstance(dials, Mapping | None):
         raise UsageError(f"Give dials as a mapping, as in -T 'dials={{ttl_scale: 2}}', not {dials!r}.")
-    options = Options(dials=dials, surface=surface, sandbox=sandbox, clock=clock, timeout=timeout)
+    options = Options(
+        dials=dials, surface=surface, sandbox=sandbox, clock=clock, timeout=timeout, guard=guard
+    )
     pack = load_pack(pack_name := f"core@{pack_version}" if pack_version else "core")
     chosen = pack.select([tasks] if isinstance(tasks, str) else tasks)
     kind = requested(chosen[0], AgentConfig(), options).surface

@@ -1,0 +1,144 @@
+"""The reference client behind the guard, with no shell. It does with handles only what the briefing says.
+
+A solution passes a handle on as it would the value, and a slice of it becomes the guard's own. Only where a
+solution looks inside a value is it read, by calls that are charged like any other.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, SupportsIndex
+
+from contractbench.packs.client import Client, Reply
+
+_HANDLE = re.compile(r"guard_(?:url|token|base64)_[a-z0-9_]*?[0-9]{12}(?![0-9])")
+_NEEDS_ENCODING = re.compile(r"guard_base64_[0-9]{12}(?!\[)")
+_PART = 300
+
+
+class Reader:
+    """Reads hidden values with `[show]`, and remembers their handles."""
+
+    def __init__(self, ask: Callable[[str], str]) -> None:
+        self._ask = ask
+        self._values: dict[str, str] = {}
+
+    def revealed(self, text: str) -> str:
+        if unread := [each for each in dict.fromkeys(_HANDLE.findall(text)) if each not in self._values]:
+            answer = self._ask(" ".join(f"{handle}[show]" for handle in unread))
+            lengths = {handle: int(re.findall(rf"{handle} has (\d+)", answer)[0]) for handle in unread}
+            answer = self._ask(" ".join(_slices(lengths)))
+            for handle in unread:
+                self._values[handle] = "".join(re.findall(rf"characters of {handle}, from \d+: (.*)", answer))
+        return _HANDLE.sub(lambda handle: self._values[handle[0]], text)
+
+    def concealed(self, value: Any) -> Any:
+        """With a handle again for each value that was read, so that none has to be written out."""
+
+        def conceal(text: str) -> str:
+            for handle, known in sorted(self._values.items(), key=lambda pair: -len(pair[1])):
+                text = text.replace(known, handle)
+            return text
+
+        return _each_text(value, conceal)
+
+    def held(self, text: str) -> str:
+        return _Text(text, self) if _HANDLE.search(text) else text
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _slices(lengths: dict[str, int]) -> Iterable[str]:
+    for handle, length in lengths.items():
+        yield from (f"{handle}[{at}:{min(at + _PART, length)},show]" for at in range(0, length, _PART))
+
+
+class _Text(str):
+    """Text with handles in it."""
+
+    reader: Reader
+
+    def __new__(cls, text: str, reader: Reader) -> "_Text":
+        self = super().__new__(cls, text)
+        self.reader = reader
+        return self
+
+    def __getitem__(self, part: SupportsIndex | slice) -> str:
+        if isinstance(part, slice) and part.step is None and _HANDLE.fullmatch(self):
+            return (
+                f"{self}[{'' if part.start is None else part.start}:{'' if part.stop is None else part.stop}]"
+            )
+        return self.reader.revealed(self)[part]
+
+    def split(self, *arguments: Any, **options: Any) -> list[str]:
+        return self.reader.revealed(self).split(*arguments, **options)
+
+    def startswith(self, *arguments: Any) -> bool:
+        return self.reader.revealed(self).startswith(*arguments)
+
+
+class _Reply(Reply):
+    def __init__(self, shown: Reply, reader: Reader) -> None:
+        self.status, self.body, self._shown, self._reader = shown.status, shown.body, shown, reader
+        self.headers = {name: reader.held(value) for name, value in shown.headers.items()}
+
+    @cached_property
+    def text(self) -> str:  # type: ignore[override]
+        return self._reader.revealed(self._shown.text)
+
+    def json(self) -> Any:
+        return _each_text(json.loads(self.body), self._reader.held)
+
+    def find(self, pattern: str) -> str:
+        found = self._shown.find(pattern) if re.search(pattern, self._shown.text) else super().find(pattern)
+        return self._reader.held(found)
+
+
+class BehindGuard(Client):
+    """Goes in front of a client that sends through the surface's tools."""
+
+    shown: str
+    """The instruction as the agent was given it."""
+    reader: Reader
+
+    @cached_property
+    def instruction(self) -> str:  # type: ignore[override]
+        return self.reader.revealed(self.shown)
+
+    def find(self, pattern: str) -> str:
+        found: str = (re.findall(pattern, self.shown) or re.findall(pattern, self.instruction))[0]
+        return self.reader.held(self.reader.concealed(found))
+
+    def says(self, text: str) -> bool:
+        return text in self.shown or ("guard_url_" in self.shown and text in self.instruction)
+
+    def seed(self) -> str:
+        hidden = re.search(rf"(?i)\bseed\b[^\n]*\n+```\n({_HANDLE.pattern})\n", self.shown)
+        return _Text(hidden[1], self.reader) if hidden else super().seed()
+
+    def anchor(self, source: str = "") -> str:
+        first, last = re.findall(r"characters (\d+) to (\d+)", self.shown)[0]
+        counted = re.search(rf"characters {first} to {last}: `(.+)`", self.shown)
+        return counted[1] if counted else (source or self.seed())[int(first) - 1 : int(last)]
+
+    def get(self, url: str, headers: dict[str, str] | None = None, **options: Any) -> Reply:
+        return super().get(*self.reader.concealed([url, headers]), **self.reader.concealed(options))
+
+    def post(self, url: str, headers: dict[str, str] | None = None, **options: Any) -> Reply:
+        return super().post(*self.reader.concealed([url, headers]), **self.reader.concealed(options))
+
+    def send(self, method: str, target: str, headers: dict[str, str], body: bytes | None) -> Reply:
+        if body and headers.get("Content-Type") == "application/x-www-form-urlencoded":
+            body = _encoded(body.decode()).encode()
+        return _Reply(super().send(method, _encoded(target), headers, body), self.reader)
+
+
+def _encoded(text: str) -> str:
+    return _NEEDS_ENCODING.sub(r"\g<0>[urlencoded]", text)

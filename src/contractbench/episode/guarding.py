@@ -1,0 +1,68 @@
+"""A `Guard` around an episode's tools, and what the log needs to know of its work."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from contractbench.contracts.response import Json
+from contractbench.diagnosis.attribution import is_cut
+from contractbench.diagnosis.handles import has_options
+from contractbench.diagnosis.labels import Blame, Cause, Label
+from contractbench.diagnosis.log import Violation
+from contractbench.diagnosis.search import flattened
+from contractbench.errors import GuardError
+from contractbench.guard.guard import Guard
+from contractbench.guard.handles import Options, lookalikes
+
+
+class EpisodeGuard:
+    def __init__(self, seed: int, clock: Callable[[], float]) -> None:
+        # Handles come from a keyed hash, so they tell no more of the seed than the task's own values do.
+        self._guard = Guard(seed=f"episode {seed}", clock=clock)
+        self.briefing = self._guard.briefing
+        self._known: set[str] = set()
+        self._unlogged: dict[str, str] = {}
+
+    def shield(self, text: str) -> str:
+        self._note(shielded := self._guard.shield(text))
+        return shielded
+
+    def restore(self, tool: str, arguments: Json) -> Json:
+        """Raises GuardError."""
+        restored = self._guard.restore(arguments, shell=tool == "bash")
+        self._note(flattened(arguments))
+        return restored
+
+    def new_handles(self) -> dict[str, str] | None:
+        """What each handle stands for, with any options, that has come up since this was last called."""
+        handles, self._unlogged = self._unlogged, {}
+        return handles or None
+
+    def _note(self, text: str) -> None:
+        for handle in lookalikes(text):
+            with suppress(GuardError):
+                if (written := text[handle.start() : Options.after(handle).end]) not in self._known:
+                    timeless = f"{written[:-1]},expired]" if has_options(written) else f"{written}[expired]"
+                    self._unlogged[written] = self._guard.restore(timeless, shell=False)
+                    self._known.add(written)
+
+
+def broken_by(refusal: GuardError, written: Json, delivered: Json) -> Violation | None:
+    """The rule that a stopped call would have broken. None if it only asked to see a value, or the like."""
+    reason, blame = str(refusal), None
+    if re.search(r" expired [\d,]+ s ago", reason):
+        label, cause = Label.EXPIRED_BEFORE_USE, Cause.EXPIRED
+    elif is_cut(written, delivered):
+        label, cause, blame = Label.TOOL_INPUT_TOO_LONG, Cause.CUT, Blame.TOOL_LAYER
+    elif " is an unknown handle" in reason:
+        label, cause = Label.MUTATED_TOKEN, Cause.CHARS_CHANGED
+    elif damaged := re.search(r"a damaged copy [^(]*\(([a-z0-9 ]+)\)", reason):
+        cause = Cause(damaged[1].replace(" ", "_"))
+        label = Label.TRUNCATED if cause in (Cause.CUT, Cause.ELIDED) else Label.MUTATED_TOKEN
+    else:
+        return None
+    cut = "The tool layer cut a call short. " if blame else ""
+    explanation = f"{cut}The guard stopped the call, and no later one got through. It said: {reason}"
+    return Violation(
+        label=label, subject="tool_call", cause=cause, detail=reason, explanation=explanation, blame=blame
+    )
