@@ -115,7 +115,7 @@ def _read_bundle(path: Path) -> Iterator[TraceFile]:
 
 
 def _read_episode(folder: Traversable, notes: Notes) -> _Read:
-    return _read_text(decoded((folder / episodes.TRACE).read_bytes()), folder, notes)
+    return _read_json((folder / episodes.TRACE).read_bytes(), folder, notes)
 
 
 def _traced(path: str, read: Callable[[Notes], _Read]) -> TraceFile:
@@ -155,25 +155,21 @@ def _read_file(path: Path, named: bool, notes: Notes) -> _Read:
         file.seek(0)
         if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
             raise too_large()
-    text = decoded(content)
-    del content
-    if trace_name and (not text or text.isspace()):
+    if trace_name and len(content) <= _HEAD and not head.strip():
         raise Unreadable("It is empty. Export the trace again.")
     looks_like_one = _TRACE_FIELD.search(head) is not None
     try:
-        return _read_text(text, path.parent, notes)
+        return _read_json(content, path.parent, notes)
     except Unreadable:
         if trace_name or looks_like_one:
             raise
         return None
 
 
-def _read_text(text: str, folder: Traversable, notes: Notes) -> _Read:
-    records = parse_records(text)
-    if records.last_is_cut:
-        notes.left_out(f"line {records.broken[-1]}", "cut short")
-    for line in records.broken[: -1 if records.last_is_cut else None]:
-        notes.left_out(f"line {line}", "not JSON")
+def _read_json(content: bytes, folder: Traversable, notes: Notes) -> _Read:
+    records = parse_records(content)
+    for line in records.broken:
+        notes.left_out(f"line {line}", "cut short" if records.is_cut(line) else "not JSON")
     if len(records.values) == 1 and type(trace := records.values[0]) is dict and episodes.recognises(trace):
         return episodes.NAME, episodes.read(trace, folder, notes)
     for value in records.values:

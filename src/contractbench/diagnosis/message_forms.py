@@ -32,7 +32,7 @@ class _Attributes:
         return getattr(self._item, name, None)
 
 
-_Fields = Mapping[str, Any] | _Attributes
+Fields = Mapping[str, Any] | _Attributes
 
 
 def read_messages(items: object) -> list[Message]:
@@ -55,16 +55,15 @@ def read_messages(items: object) -> list[Message]:
 
 
 class MessageReader:
-    """Reads a conversation item by item. With `mark_errors`, a result flagged as failed starts `Error: `."""
+    """Reads a conversation item by item."""
 
-    def __init__(self, mark_errors: bool = False) -> None:
+    def __init__(self) -> None:
         self.messages: list[Message] = []
-        self._mark_errors = mark_errors
         self._instructions: object = None
 
     def add(self, item: object) -> None:
         """An item may add any number of messages, or a call to the last. One that raises adds nothing."""
-        messages, fields = self.messages, _fields(item)
+        messages, fields = self.messages, item if type(item) is dict else _fields(item)
         read = self._read(item, fields)
         # pydantic-ai repeats them with every request.
         if (stated := fields.get("instructions")) and stated != self._instructions:
@@ -77,7 +76,7 @@ class MessageReader:
             last.tool_calls += call.tool_calls or ()
         messages += read
 
-    def _read(self, item: object, fields: _Fields) -> list[Message]:
+    def _read(self, item: object, fields: Fields) -> list[Message]:
         if (role := fields.get("role")) is not None:
             if fields is not item and isinstance(item, Message):
                 return [item.model_copy(update={"at": None, "model_input": None, "inserted": None})]
@@ -93,7 +92,7 @@ class MessageReader:
             return self._responses(kind, fields)
         raise KeyError("role")
 
-    def _with_role(self, name: str, message: _Fields) -> list[Message]:
+    def _with_role(self, name: str, message: Fields) -> list[Message]:
         """Chat completions and LangChain; Anthropic and OpenTelemetry, whose calls and results are blocks."""
         if (role := _ROLES.get(name)) is None:
             raise ValueError(f"its role is {name!r}")
@@ -109,9 +108,11 @@ class MessageReader:
         elif not isinstance(text, str):
             text = _content(text)
         if role == "tool" and not read:
-            read.append(self._result(message.get("tool_call_id"), text, message))
+            read.append(self.result(message.get("tool_call_id"), text, message))
         elif calls:
-            read.append(Message(role=role, content=text, tool_calls=[_call(_fields(each)) for each in calls]))
+            read.append(
+                Message(role=role, content=text, tool_calls=[self._call(_fields(each)) for each in calls])
+            )
         elif text or not read:
             read.append(Message(role=role, content=text))
         return read
@@ -125,46 +126,53 @@ class MessageReader:
                 calls.append(block)
             elif kind == "tool_result":
                 text = _content(fields.get("content"))
-                results.append(self._result(_need(fields, "tool_use_id"), text, fields))
+                results.append(self.result(_need(fields, "tool_use_id"), text, fields))
             elif kind == "tool_call_response":
                 text = _response(_first(fields, "response", "result"))
-                results.append(self._result(fields.get("id"), text, fields))
+                results.append(self.result(fields.get("id"), text, fields))
             elif (shown := _block(block)) is not None:
                 texts.append(shown)
         return "\n".join(texts), calls
 
-    def _responses(self, kind: str, item: _Fields) -> list[Message]:
+    def _responses(self, kind: str, item: Fields) -> list[Message]:
         if kind.endswith("_call"):
-            return [Message(role="assistant", content="", tool_calls=[_call(item)])]
+            return [Message(role="assistant", content="", tool_calls=[self._call(item)])]
         if kind.endswith("_call_output"):
-            return [self._result(_first(item, "call_id", "id"), _content(_need(item, "output")), item)]
+            return [self.result(_first(item, "call_id", "id"), _content(_need(item, "output")), item)]
         if kind not in (*_THOUGHTS, "compaction") and not kind.startswith(("mcp_", "tool_search")):
             raise ValueError(f"its type is {kind!r}")
         return []
 
-    def _pydantic_ai(self, message: _Fields) -> Iterator[Message]:
+    def _pydantic_ai(self, message: Fields) -> Iterator[Message]:
         parts = [(_need(part, "part_kind"), part) for part in map(_fields, _need(message, "parts"))]
         if message.get("kind") == "response":
             text = "\n".join(_content(part.get("content")) for kind, part in parts if kind == "text")
-            calls = [_call(part) for kind, part in parts if kind == "tool-call"]
+            calls = [self._call(part) for kind, part in parts if kind == "tool-call"]
             yield Message(role="assistant", content=text, tool_calls=calls or None)
             return
         for kind, part in parts:
             content = part.get("content")
             if part.get("tool_name"):
                 failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "denied")
-                yield self._result(part.get("tool_call_id"), as_text(content), {"is_error": failed})
+                yield self.result(part.get("tool_call_id"), as_text(content), {"is_error": failed})
             elif content is not None:
                 yield Message(role="system" if kind == "system-prompt" else "user", content=_content(content))
 
-    def _result(self, call_id: str | None, text: str, flags: _Fields) -> Message:
-        if self._mark_errors and (flags.get("is_error") or flags.get("status") in ("error", "failed")):
-            text = as_error(text)
+    def _call(self, call: Fields) -> ToolCall:
+        body = _fields(inner) if (inner := call.get("function") or call.get("custom")) else call
+        arguments = _first(body, "arguments", "args", "input", "action")
+        return self.call(
+            call.get("call_id") or call.get("tool_call_id") or call.get("id") or "",
+            body.get("name") or body.get("tool_name") or _need(call, "type"),
+            {} if arguments is None else arguments,
+        )
+
+    def call(self, call_id: str, tool: str, arguments: object) -> ToolCall:
+        return ToolCall.of(call_id, tool, as_text(arguments))
+
+    def result(self, call_id: str | None, text: str, flags: Fields) -> Message:
+        """`flags` are the fields that may say that the tool failed."""
         return Message(role="tool", content=text, tool_call_id=call_id)
-
-
-def as_error(text: str) -> str:
-    return text if text.startswith("Error: ") else f"Error: {text}"
 
 
 def as_text(value: object) -> str:
@@ -183,18 +191,8 @@ def _is_message(item: object) -> bool:
     return any(isinstance(_fields(item).get(name), str) for name in ("role", "type", "kind"))
 
 
-def _is_call_item(item: _Fields) -> bool:
+def _is_call_item(item: Fields) -> bool:
     return str(item.get("type")).endswith("_call")
-
-
-def _call(call: _Fields) -> ToolCall:
-    body = _fields(inner) if (inner := call.get("function") or call.get("custom")) else call
-    arguments = _first(body, "arguments", "args", "input", "action")
-    return ToolCall.of(
-        call.get("call_id") or call.get("tool_call_id") or call.get("id") or "",
-        body.get("name") or body.get("tool_name") or _need(call, "type"),
-        as_text({} if arguments is None else arguments),
-    )
 
 
 def _response(value: object) -> str:
@@ -219,18 +217,18 @@ def _block(block: object) -> str | None:
     return f"[{kind}]" if any(medium in kind for medium in _MEDIA) else as_text(block)
 
 
-def _fields(item: Any) -> _Fields:
+def _fields(item: Any) -> Fields:
     return item if type(item) is dict or isinstance(item, Mapping) else _Attributes(item)
 
 
-def _first(item: _Fields, *names: str) -> Any:
+def _first(item: Fields, *names: str) -> Any:
     for name in names:
         if (value := item.get(name)) is not None:
             return value
     return None
 
 
-def _need(item: _Fields, name: str) -> Any:
+def _need(item: Fields, name: str) -> Any:
     if (value := item.get(name)) is None:
         raise KeyError(name)
     return value

@@ -68,7 +68,7 @@ def _add_event(draft: Draft, item: dict[str, Any], place: str) -> None:
     if item["type"] == "command_execution":
         tool, arguments, result = "shell", {"command": item["command"]}, item.get("aggregated_output")
     elif item["type"] == "mcp_tool_call":
-        tool, arguments = item["tool"], item.get("arguments")
+        tool, arguments = item["tool"], item["arguments"]
         result = (item.get("result") or {}).get("content") or (item.get("error") or {}).get("message")
     else:
         if item["type"] == "agent_message":

@@ -1,13 +1,16 @@
 """A conversation while it is read, and the notes on what was left out."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pydantic_core import to_json
+
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.formats.times import Time, stated_time
-from contractbench.diagnosis.message_forms import MessageReader, read_messages
-from contractbench.diagnosis.transcript import Message, ToolRun, Transcript
+from contractbench.diagnosis.message_forms import Fields, MessageReader
+from contractbench.diagnosis.transcript import Message, Tokens, ToolCall, ToolRun, Transcript
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """What reading raises where a field is missing or of the wrong type."""
@@ -22,6 +25,27 @@ def reply_items(response: Any) -> list[Any]:
     if type(choices := response.get("choices")) is list:
         return [choice["message"] for choice in choices[:1] if type(choice) is dict and "message" in choice]
     return output if type(output := response.get("output")) is list else []
+
+
+def as_error(text: str) -> str:
+    return text if text.startswith("Error: ") else f"Error: {text}"
+
+
+def tool_call(call_id: str, tool: str, arguments: object) -> ToolCall:
+    """It has no `command`: the checks parse the arguments themselves, and once is enough."""
+    try:
+        raw = arguments if isinstance(arguments, str) else to_json(arguments).decode()
+    except ValueError:  # A lone surrogate.
+        raw = json.dumps(arguments)
+    return ToolCall(call_id=call_id, tool=tool, raw_arguments=raw)
+
+
+class _Reader(MessageReader):
+    call = staticmethod(tool_call)
+
+    def result(self, call_id: str | None, text: str, flags: Fields) -> Message:
+        failed = flags.get("is_error") or flags.get("status") in ("error", "failed")
+        return Message(role="tool", content=as_error(text) if failed else text, tool_call_id=call_id)
 
 
 class Notes:
@@ -56,7 +80,7 @@ class Notes:
 class Draft:
     def __init__(self, notes: Notes, name: str = "") -> None:
         self.notes, self.name = notes, name
-        self._reader = MessageReader(mark_errors=True)
+        self._reader = _Reader()
         self.messages = self._reader.messages
         self.places: list[str] = []
         self.tool_runs: list[ToolRun] = []
@@ -94,7 +118,8 @@ class Draft:
     def extend(self, reply: int, item: object, place: str, time: Time | None) -> None:
         """Add a further piece to an earlier reply."""
         whole = self.messages[reply]
-        for piece in read_messages([item]):
+        (reader := _Reader()).add(item)
+        for piece in reader.messages:
             if piece.content:
                 whole.content = f"{whole.content}\n{piece.content}" if whole.content else piece.content
             for call in piece.tool_calls or ():
@@ -126,8 +151,12 @@ class Draft:
         """The conversation, if any. With `reported`, the model may have been sent less of a message."""
         if not self.messages:
             return []
-        transcript = Transcript(messages=[], tool_runs=[], notes=[], reported="yes" if reported else "no")
-        transcript.messages, transcript.tool_runs = self.messages, self.tool_runs
+        transcript = Transcript(
+            messages=self.messages,
+            tool_runs=self.tool_runs,
+            reported="yes" if reported else "no",
+            tokens=Tokens(),  # Copying the default takes longer than reading three messages.
+        )
         return [Conversation(transcript, self.places, self.name, None if self._unanchored else 0, by_model)]
 
     def _add_other(self, item: Any, place: str, time: Time | None) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 from urllib.parse import urlencode
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import MALFORMED, Draft, Notes
+from contractbench.audit.formats.draft import MALFORMED, Draft, Notes, tool_call
 from contractbench.audit.formats.exchanges import Exchanges, is_exchange
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import Time, read_time
 from contractbench.diagnosis.message_forms import as_text
-from contractbench.diagnosis.transcript import Message, ToolCall
+from contractbench.diagnosis.transcript import Message
 
 NAME = "HAR"
 
@@ -95,7 +95,7 @@ def _call(request: dict[str, Any], body: str, call_id: str) -> Message:
             separator = "; " if name.lower() == "cookie" else ", "
             headers[name] = headers[name] + separator + value if name in headers else value
     arguments = {"method": request["method"], "url": request["url"], "headers": headers, "body": body}
-    call = ToolCall(call_id=call_id, tool="http_request", raw_arguments=as_text(arguments))
+    call = tool_call(call_id, "http_request", arguments)
     return Message(role="assistant", content="", tool_calls=[call])
 
 

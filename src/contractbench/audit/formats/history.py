@@ -5,9 +5,9 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import Draft
+from contractbench.audit.formats.draft import Draft, as_error, tool_call
 from contractbench.audit.formats.times import Time
-from contractbench.diagnosis.message_forms import as_error, as_text
+from contractbench.diagnosis.message_forms import as_text
 from contractbench.diagnosis.repeats import identity, ranges
 from contractbench.diagnosis.search import flattened
 from contractbench.diagnosis.transcript import Message, ToolCall, ToolRun
@@ -32,8 +32,9 @@ class History:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self._indexes: dict[Hashable, list[int]] = defaultdict(list)
-        self._replied: set[str] = set()
-        """The ids of the calls that were seen as they left the model."""
+        self._replied: dict[str, tuple[Message, Hashable]] = {}
+        """The replies that were seen as they left the model, with their keys, by the ids of their calls."""
+        self._unindexed = False
         self._sent: list[int] | None = []
         """The messages of the last request, or None if it went on from all before it."""
         self._uses: Counter[Hashable] = Counter()
@@ -52,48 +53,77 @@ class History:
 
     def request(self, items: list[Any], place: str, adds: bool = False, system: object = None) -> None:
         """With `adds`, the items are only what is new, and the server keeps the rest."""
+        same_system, self._system = system == self._system, system
+        if self._items and not adds and same_system and self.extends(items):
+            self.go_on(items[len(self._items) :], place)
+            return
+        self._index_first_request()
         if not items:
             self._add_unsent_results()
-            adds = True
-        self._requests += 1
-        known = len(self._items) if not adds and system == self._system and self.extends(items) else 0
-        read = Draft(self.draft.notes)
-        if system and not known and not (adds and system == self._system):
+        # Many conversations are one request, whose messages need not be told again.
+        self._unindexed = not self.draft.messages and not self._runs
+        read = self.draft if self._unindexed else Draft(self.draft.notes)
+        if system and not (adds and same_system):
             read.add({"role": "system", "content": system}, f"{place}, instructions".removeprefix(", "))
-        read.add_all(items[known:], place, known + 1)
-        if not (known or adds or _answers_unseen_call(read.messages)):
-            self._sent, self._uses = [], Counter()
-        elif not known:
-            self._sent = None
-        self._items, self._system = items, system
-        for message, where in zip(read.messages, read.places, strict=True):
-            indexes = self._indexes[key := _identity(message)]
-            if self._sent is None and not known:
-                self._uses[key] = len(indexes)
-            if self._uses[key] == len(indexes):
-                # The framework has rewritten a reply, and the model wrote it otherwise.
-                if any(call.call_id in self._replied for call in message.tool_calls or ()):
-                    message.inserted = True
-                self._append(message, key, where)
-            if self._sent is not None:
-                self._sent.append(indexes[self._uses[key]])
-            self._uses[key] += 1
-        self.draft.take_clock(read)
+        read.add_all(items, place)
+        self._requests, self._items, self._uses = self._requests + 1, list(items), Counter()
+        self._sent = None if adds or not items or _answers_unseen_call(read.messages) else []
+        if not self._unindexed:
+            self._locate(read)
+
+    def go_on(self, items: list[Any], place: str) -> None:
+        """A request that is the last one and these items."""
+        self._index_first_request()
+        (read := Draft(self.draft.notes)).add_all(items, place, len(self._items) + 1)
+        self._requests += 1
+        self._items += items
+        self._locate(read, repeats_reply=True)
 
     def reply(self, items: list[Any], place: str, time: Time | None) -> None:
+        self._index_first_request()
         read = Draft(self.draft.notes)
         for item in items:
             read.add(item, place, time)
         sent = ranges(self._sent) if self._sent and len(self._sent) < len(self.draft.messages) else None
         for message in read.messages:
-            if message.role == "assistant":
-                message.model_input = sent
-                self._replied.update(call.call_id for call in message.tool_calls or () if call.call_id)
-            self._append(message, _identity(message), place)
+            message.__dict__["model_input"] = sent if message.role == "assistant" else None
+            key = _key(message)
+            self._replied |= {call.call_id: (message, key) for call in message.tool_calls or ()}
+            self.draft.append(message, place)
+            self._index(len(self.draft.messages) - 1, key)
+        self.draft.take_clock(read)
+
+    def _index_first_request(self) -> None:
+        if self._unindexed:
+            self._unindexed = False
+            for index, message in enumerate(self.draft.messages):
+                self._index(index, key := _key(message))
+                self._uses[key] += 1
+            self._sent = self._sent if self._sent is None else list(range(len(self.draft.messages)))
+
+    def _locate(self, read: Draft, repeats_reply: bool = False) -> None:
+        """Find each message among the earlier ones, or add it."""
+        for message, place in zip(read.messages, read.places, strict=True):
+            key, rewritten = _key(message), False
+            if message.tool_calls and key not in self._indexes:
+                if found := self._replied.get(message.tool_calls[0].call_id):
+                    rewritten = identity(message)[-1] != identity(found[0])[-1]
+                    key = key if rewritten else found[1]
+            indexes, uses = self._indexes[key], self._uses[key]
+            if uses == len(indexes) or (self._sent is None and not repeats_reply):
+                uses = len(indexes)
+                if rewritten:
+                    message.inserted = True
+                self.draft.append(message, place)
+                self._index(len(self.draft.messages) - 1, key)
+            if self._sent is not None:
+                self._sent.append(indexes[uses])
+            self._uses[key] = uses + 1
         self.draft.take_clock(read)
 
     def ran(self, run: Run) -> None:
         """Its times go to the call and the result, as and when those come."""
+        self._index_first_request()
         call_id = run.call_id or next(
             (id_ for id_, (_, call) in self._open.items() if call.tool == run.tool), ""
         )
@@ -118,13 +148,13 @@ class History:
             self._timed.add(id(reply))
             self.draft.set_time(reply, run.start)
         if run.arguments is not None:
-            given = ToolCall.of("", "", as_text(run.arguments))
+            given = tool_call("", "", run.arguments)
             if given.raw_arguments != call.raw_arguments and given.arguments != call.arguments:
                 self.draft.tool_runs.append(ToolRun(input=flattened(given.arguments)))
 
-    def _append(self, message: Message, key: Hashable, place: str) -> None:
-        self._indexes[key].append(len(self.draft.messages))
-        self.draft.append(message, place)
+    def _index(self, index: int, key: Hashable) -> None:
+        self._indexes[key].append(index)
+        message = self.draft.messages[index]
         if message.role == "tool":
             self._open.pop(message.tool_call_id or "", None)
             if found := self._runs.pop(message.tool_call_id or "", None):
@@ -150,9 +180,11 @@ def add_result(draft: Draft, run: Run) -> None:
         draft.append(result, run.place, run.end)
 
 
-def _identity(message: Message) -> Hashable:
+def _key(message: Message) -> Hashable:
     """A reply with calls is known by those, since its text often comes back trimmed or without thoughts."""
-    return identity(message)[3] if message.tool_calls else identity(message)
+    if calls := message.tool_calls:
+        return tuple([(call.call_id, call.raw_arguments) for call in calls])
+    return message.role, message.content, message.tool_call_id
 
 
 def _answers_unseen_call(messages: list[Message]) -> bool:

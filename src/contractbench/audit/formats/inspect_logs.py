@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ NAME = "Inspect"
 
 _HEADERS = ("header.json", "_journal/start.json")
 _ZSTANDARD = 93
+_MAX_REPEATS = 100_000
+"""Of messages within one request. A small file could refer to billions."""
 _ATTACHMENT = "attachment://"
 _WHOLE_SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json", re.DOTALL)
 _CHUNK = re.compile(r"(samples/.*_epoch_\d+)/(messages|events|attachments)/(\d{1,12})\.json", re.DOTALL)
@@ -131,37 +133,55 @@ def _name(sample: dict[str, Any], number: int) -> str:
 
 def _read_sample(sample: dict[str, Any], name: str, clock: _Clock, notes: Notes) -> list[Conversation]:
     """The events have each request as it was sent. The messages are only what was left at the end."""
-    history, attachments = History(Draft(notes, name)), sample.get("attachments") or {}
-    pool = [_message(each, attachments) for each in (sample.get("events_data") or {}).get("messages") or ()]
+    events = _Events(sample, History(Draft(notes, name)), clock)
     for number, event in enumerate(sample.get("events") or (), start=1):
-        with notes.reading(f"{name}, event {number}"):
-            _add_event(history, event, f"event {number}", pool, attachments, clock)
-    if any(message.tool_calls for message in history.draft.messages):
-        return history.finish()
+        try:
+            events.add(event, f"event {number}")
+        except MALFORMED:
+            notes.left_out(f"{name}, event {number}")
+    timed = events.history.finish()
+    if any(message.tool_calls for message in events.history.draft.messages):
+        return timed
     draft = Draft(notes, name)
-    draft.add_all(_message(each, attachments) for each in sample.get("messages") or ())
-    timed = history.finish()
+    draft.add_all(_message(each, events.attachments) for each in sample.get("messages") or ())
     return draft.finish() if not timed or any(each.tool_calls for each in draft.messages) else timed
 
 
-def _add_event(
-    history: History, event: dict[str, Any], place: str, pool: list[Any], attachments: Any, clock: _Clock
-) -> None:
-    start, end = event.get("timestamp"), event.get("completed")
-    if event["event"] == "model" and not event.get("error"):
-        sent = [_message(each, attachments) for each in event.get("input") or ()]
-        for first, last in event.get("input_refs") or ():
-            sent += pool[first:last]
-        history.request(sent, place)
-        choices = event["output"].get("choices") or ()
-        history.reply([_message(each["message"], attachments) for each in choices[:1]], place, clock(end))
-    elif event["event"] == "tool":
-        failed = bool(event.get("error"))
-        result = _resolved(event["error"]["message"] if failed else event.get("result"), attachments)
-        arguments = _resolved(event.get("arguments"), attachments)
-        history.ran(
-            Run(place, event["id"], event["function"], arguments, result, failed, clock(start), clock(end))
-        )
+class _Events:
+    def __init__(self, sample: dict[str, Any], history: History, clock: _Clock) -> None:
+        self.history, self._clock = history, clock
+        self.attachments = sample.get("attachments") or {}
+        self._pool = self._messages((sample.get("events_data") or {}).get("messages") or ())
+        self._sent = 0
+        """How many of the pool's first messages the last request was, if it was just those."""
+
+    def add(self, event: dict[str, Any], place: str) -> None:
+        if event["event"] == "model" and not event.get("error"):
+            self._request(event, place)
+            reply = self._messages(each["message"] for each in (event["output"].get("choices") or ())[:1])
+            self.history.reply(reply, place, self._clock(event.get("completed")))
+        elif event["event"] == "tool":
+            failed = bool(event.get("error"))
+            result = _resolved(event["error"]["message"] if failed else event.get("result"), self.attachments)
+            arguments = _resolved(event.get("arguments"), self.attachments)
+            times = self._clock(event.get("timestamp")), self._clock(event.get("completed"))
+            self.history.ran(Run(place, event["id"], event["function"], arguments, result, failed, *times))
+
+    def _request(self, event: dict[str, Any], place: str) -> None:
+        references, before = event.get("input_refs") or (), self._sent
+        self._sent = references[0][1] if len(references) == 1 and references[0][0] == 0 else 0
+        if 0 < before <= self._sent:
+            self.history.go_on(self._pool[before : self._sent], place)
+            return
+        sent = self._messages(event.get("input") or ())
+        for first, last in references:
+            sent += self._pool[first:last]
+            if len(sent) > len(self._pool) + len(references) + _MAX_REPEATS:
+                raise ValueError
+        self.history.request(sent, place)
+
+    def _messages(self, items: Iterable[Any]) -> list[Any]:
+        return [_message(each, self.attachments) for each in items]
 
 
 def _message(message: Any, attachments: dict[str, str]) -> Any:

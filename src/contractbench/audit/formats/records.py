@@ -1,15 +1,21 @@
 """The JSON values in a file: one document, several in a row, or one a line."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import from_json
+
 MAX_BYTES = 512 << 20
 """Of one file, and of what a compressed one unpacks to."""
 
-_SPACE = re.compile(r"\s*")
+_VALUE = re.compile(r"[^\s\ufeff]")  # A file that was joined to another brings its byte order mark along.
+_ONE_A_LINE = re.compile(rb"\s*+[\[{].*[\]}][ \t\r]*+\n\s*+[\[{]")
+_OPENS_A_LIST = re.compile(rb"\s*+(\[\s*+\{.*\n(?!\[)|.*\[[ \t\r]*+\n)")
+_OBJECT_LINE = re.compile(rb"\n[\[{].*[\]}][ \t\r]*+$", re.MULTILINE)
 _DECODER = json.JSONDecoder()
 
 
@@ -26,7 +32,10 @@ class Records:
     unit: str = "line"
     broken: list[int] = field(default_factory=list)
     """The lines that are not JSON."""
-    last_is_cut: bool = False
+
+    def is_cut(self, line: int) -> bool:
+        """Whether a broken line is the file's last."""
+        return line == self.broken[-1] and line >= max(self.numbers[-1:], default=0)
 
     def placed(self) -> Iterator[tuple[str, Any]]:
         unit = self.unit
@@ -45,46 +54,57 @@ def decoded(content: bytes) -> str:
     return content.decode(json.detect_encoding(content), "replace")
 
 
-def parse_records(text: str) -> Records:
+def parse_records(content: bytes) -> Records:
     """Raises Unreadable for a document that is broken. A broken line of JSONL costs only itself."""
-    records, line, counted, end = Records(), 1, 0, 0
-    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, start), start
-        try:
-            value, end = _DECODER.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            # An error costs a pass over all that precedes it, so from here on each line is parsed alone.
-            lines = text[start:].split("\n")
-            if not records.values and not _is_jsonl(lines):
-                raise _broken(error) from None
-            _parse_lines(lines, line, records)
-            break
-        records.values.append(value)
-        records.numbers.append(line)
-    if len(records.values) == 1 and type(items := records.values[0]) is list:
+    if json.detect_encoding(content) != "utf-8":
+        content = decoded(content).encode()
+    try:
+        records = Records([from_json(content, cache_strings="keys")], [1])
+    except ValueError:
+        records = _parse_several(content)
+    if len(records.values) == 1 and not records.broken and type(items := records.values[0]) is list:
         records.values, records.numbers, records.unit = items, list(range(1, len(items) + 1)), "item"
     return records
 
 
-def _is_jsonl(lines: list[str]) -> bool:
-    """Whether a line after the broken first one is an object, and no item of a list that it opened."""
-    opens_list = lines[0].rstrip().endswith("[") or lines[0].startswith("[{")
-    return not opens_list and any(line.startswith("{") and line.rstrip().endswith("}") for line in lines[1:])
-
-
-def _parse_lines(lines: list[str], first: int, records: Records) -> None:
-    for number, line in enumerate(lines, start=first):
-        if not line or line.isspace():
-            continue
+def _parse_several(content: bytes) -> Records:
+    records = Records()
+    if not _ONE_A_LINE.match(content):
         try:
-            # A file that was joined to another brings its byte order mark along.
-            records.values.append(_DECODER.decode(line.removeprefix("\ufeff")))
-        except (ValueError, RecursionError):
-            records.broken.append(number)
-            records.last_is_cut = True
-        else:
+            _parse_in_a_row(content, 1, records)
+            return records
+        except (ValueError, RecursionError) as error:
+            if _OPENS_A_LIST.match(content) or not _OBJECT_LINE.search(content):
+                return _cut_short(records, error)
+        records = Records()
+    for number, line in enumerate(io.BytesIO(content), start=1):
+        try:
+            records.values.append(from_json(line, cache_strings="keys"))
             records.numbers.append(number)
-            records.last_is_cut = False
+        except ValueError:
+            try:
+                _parse_in_a_row(line, number, records)
+            except (ValueError, RecursionError):
+                records.broken.append(number)
+    return records
+
+
+def _parse_in_a_row(content: bytes, line: int, records: Records) -> None:
+    """Python's own parser is slower, but takes lone surrogates, and says where a value ends."""
+    text, counted, end = content.decode(errors="replace"), 0, 0
+    while start := _VALUE.search(text, end):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        value, end = _DECODER.raw_decode(text, counted)
+        records.values.append(value)
+        records.numbers.append(line)
+
+
+def _cut_short(records: Records, error: Exception) -> Records:
+    """The documents before a broken one are kept."""
+    if not records.values:
+        raise _broken(error)
+    records.broken = [getattr(error, "lineno", records.numbers[-1])]
+    return records
 
 
 def _broken(error: Exception) -> Unreadable:

@@ -18,14 +18,12 @@ class Time(NamedTuple):
 def read_time(value: object) -> Time | None:
     """From ISO 8601, or a Unix time in seconds, milliseconds, microseconds or nanoseconds."""
     try:
-        if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
+        if type(value) is str and value[4:5] == "-":
             moment = datetime.fromisoformat(value)
             if moment.tzinfo is None:
                 return Time(moment.replace(tzinfo=UTC).timestamp(), False)
             return Time(seconds) if (seconds := moment.timestamp()) > _FIRST_DATE else None
-        if isinstance(value, bool) or not isinstance(value, str | int | float):
-            return None
-        seconds = float(value)
+        seconds = float(value) if type(value) in (float, int, str) else -1  # type: ignore[arg-type]
     except (ValueError, OverflowError):
         return None
     if not 0 <= seconds < 1e20:
@@ -40,10 +38,12 @@ def stated_time(item: object) -> Time | None:
     if type(item) is not dict or _MAY_HOLD_A_TIME.isdisjoint(item):
         return None
     # pydantic-ai stamps a result when it comes, and its message later. mini-swe-agent has `extra`.
-    inner = item.get("parts") if item.get("kind") == "request" else item.get("extra")
-    for holder in (inner[0] if type(inner) is list and inner else inner, item):
-        for name in _NAMES if type(holder) is dict else ():
-            if name in holder and (time := read_time(holder[name])):
-                # Servers that keep no time give 0 or 1 as `created`.
-                return None if name.startswith("created") and time.seconds < _FIRST_DATE else time
+    inner = item.get("parts") if "kind" in item else item.get("extra")
+    inner = inner[0] if type(inner) is list and inner else inner
+    if type(inner) is dict and (time := read_time(inner.get("timestamp"))):
+        return time
+    for name in _NAMES:
+        if name in item and (time := read_time(item[name])):
+            # Servers that keep no time give 0 or 1 as `created`.
+            return None if time.seconds < _FIRST_DATE and name.startswith("created") else time
     return None
