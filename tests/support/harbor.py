@@ -48,7 +48,7 @@ class Harbor:
 
 @pytest.fixture(scope="session")
 def harbor(container_engine, tmp_path_factory):
-    scratch, programs = tmp_path_factory.mktemp("harbor"), _install() / "bin"
+    scratch, programs = tmp_path_factory.mktemp("harbor"), install() / "bin"
     ulimits = ["nofile=4096:4096", "nproc=4096:4096"]  # Podman's defaults may lie above the hard limits.
     settings = scratch / "containers.conf"
     settings.write_text(f'[containers]\ndefault_ulimits = {ulimits}\n[engine]\nruntime = "runc"\n')
@@ -72,7 +72,7 @@ def harbor(container_engine, tmp_path_factory):
     harbor.run("podman", "rmi", "--ignore", SHARED_LAYERS)
 
 
-def _install():
+def install():
     folder = CACHE / "+".join(PACKAGES).replace("==", "-")
     if not (folder / "installed").exists():
         subprocess.run([_newer_python(), "-m", "venv", "--clear", folder], check=True)

@@ -10,14 +10,15 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from survey.frameworks import LAUNCHERS
 from tests.support.provider import StandIn
 from tests.support.provider_script import DONE, Call, Reply
+from tests.support.trace_samples import MISCOPIED, TOKEN
 
-TOKEN = "q7ZkP2vXw9LmB4tRc8NyH3sJd6FgA1eU5oKiT0bW"
-MISCOPIED = TOKEN.replace("4tR", "4TR")
 USES = {"clean": TOKEN, "miscopied": MISCOPIED}
 GRANT = json.dumps({"access_token": TOKEN, "expires_in": 3600})
 PROMPT = "Get a token, and fetch the orders."
@@ -165,6 +166,7 @@ def opentelemetry_without_content(provider, folder):
 def inspect_logs(provider, folder):
     import inspect_ai
     from inspect_ai.dataset import Sample
+    from inspect_ai.log._recorders.chunked.convert import convert_eval_logs_to_chunked
     from inspect_ai.model import get_model
     from inspect_ai.solver import generate, use_tools
     from inspect_ai.tool import ToolDef
@@ -178,6 +180,42 @@ def inspect_logs(provider, folder):
         task = inspect_ai.Task([Sample(PROMPT)], solver=[use_tools(tool), generate()])
         (log,) = inspect_ai.eval(task, model, log_dir=str(folder), log_format=form, display="none")
         assert log.status == "success"
+        if form == "eval":
+            convert_eval_logs_to_chunked(log.location, str(folder / "chunked"), chunk_size=2)
+
+
+def playwright(folder):
+    """A page that fetches a token and sends it on. It has no model, so it is not for `produce`."""
+    from playwright.sync_api import sync_playwright
+
+    use = """async token => {
+        await (await fetch("/token")).text();
+        await (await fetch("/orders", {headers: {Authorization: "Bearer " + token}})).text();
+    }"""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Api) as server, sync_playwright() as driver:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        for name, token in USES.items():
+            with browser.new_context(record_har_path=folder / name / "traffic.har") as context:
+                (page := context.new_page()).goto(f"http://127.0.0.1:{server.server_port}/")
+                page.evaluate(use, token)
+        browser.close()
+        server.shutdown()
+
+
+class _Api(BaseHTTPRequestHandler):
+    def do_GET(self):
+        refused = self.path == "/orders" and self.headers["Authorization"] != f"Bearer {TOKEN}"
+        body = (GRANT if self.path == "/token" else "{}").encode()
+        self.send_response(401 if refused else 200)
+        self.send_header("Content-Type", "text/html" if self.path == "/" else "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
 
 
 def _launch(launcher, provider):
@@ -190,6 +228,10 @@ def _launch(launcher, provider):
 def codex(provider, folder):
     _launch("codex.sh", provider)
     shutil.move(Path.home() / ".codex/sessions", folder)
+    with (folder / "events.jsonl").open("w") as events:
+        command = ["codex", "exec", "--json", "--skip-git-repo-check", "--sandbox", "workspace-write", PROMPT]
+        subprocess.run(command, env=os.environ | {"OPENAI_API_KEY": "dummy"}, stdout=events, check=True)
+    shutil.rmtree(Path.home() / ".codex/sessions")
 
 
 def mini_swe_agent(provider, folder):

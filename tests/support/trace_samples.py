@@ -4,8 +4,12 @@ import json
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from contractbench.audit.reading import read_traces
+
 START = 1_800_000_000
 PROMPT = "Fetch the orders."
+TOKEN = "q7ZkP2vXw9LmB4tRc8NyH3sJd6FgA1eU5oKiT0bW"
+MISCOPIED = TOKEN.replace("4tR", "4TR")
 
 
 class Step(NamedTuple):
@@ -19,6 +23,14 @@ class Step(NamedTuple):
     @property
     def arguments(self):
         return {"url": self.url}
+
+
+STEPS = [
+    Step("one", "https://api.test/token", f'{{"access_token": "{TOKEN}"}}\r\né', START + 1, START + 2.5),
+    Step(
+        "two", f"https://api.test/orders?access_token={MISCOPIED}", "Bad token.", START + 4, START + 5, True
+    ),
+]
 
 
 def iso(seconds):
@@ -206,6 +218,25 @@ def otel_spans(steps, form=as_strings):
 
 def lines(values):
     return "".join(json.dumps(value) + "\n" for value in values)
+
+
+def read(folder, content):
+    """As a file whose name says nothing. Text and bytes are written as they are, and the rest as JSON."""
+    content = content if isinstance(content, str | bytes) else json.dumps(content)
+    (file := folder / "trace").write_bytes(content if isinstance(content, bytes) else content.encode())
+    (trace,) = read_traces([file])
+    return trace
+
+
+def only(trace):
+    """The messages of a file's one conversation."""
+    (conversation,) = trace.conversations
+    assert len(conversation.places) == len(conversation.transcript.messages)
+    return conversation.transcript.messages
+
+
+def roles(messages):
+    return " ".join(message.role for message in messages)
 
 
 SAMPLES = {

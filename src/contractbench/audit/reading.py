@@ -25,7 +25,7 @@ from contractbench.audit.formats.draft import MALFORMED, Notes
 from contractbench.audit.formats.records import MAX_BYTES, Unreadable, decoded, parse_records, too_large
 from contractbench.errors import UsageError
 from contractbench.files import is_stray
-from contractbench.results.archive import open_results, scan
+from contractbench.results.archive import HISTORY, PLAN, UNPLAYED, UNSCORED, open_results, scan
 
 NO_TRACE = (
     "It is no trace in a known format. These are read: message lists (chat completions, Responses, "
@@ -39,7 +39,9 @@ _NO_TRACES_INSIDE = frozenset({".git", ".partial", ".venv", "node_modules"})
 _TRACE_NAME = re.compile(r".*\.(json|jsonl|ndjson|har|eval|traj)(\.(gz|zst))?", re.IGNORECASE)
 # A log may start with a line of prose, or with half a line.
 _JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"|.*\n\{"')
-_TRACE_FIELD = re.compile(r'"(role|messages|tool_calls|call_id|resourceSpans|startedDateTime|step_id)"\s*:')
+_TRACE_FIELD = re.compile(
+    r'"(role|messages|tool_calls|call_id|resourceSpans|entries|eval|session_meta|parentUuid)"|"ATIF-v'
+)
 
 _Read = tuple[str, list[Conversation]] | None
 
@@ -70,15 +72,17 @@ def _read_all(paths: Sequence[Path]) -> Iterator[TraceFile]:
                 yield found
         except OSError as error:
             yield TraceFile(str(path), problem=f"It can't be opened: {error.strerror}.")
-        except UsageError:
-            yield TraceFile(str(path), problem="It is no bundle that `contractbench verify` would open.")
+        except UsageError as error:  # A bundle is past its limits.
+            yield TraceFile(str(path), problem=str(error))
 
 
 def _children(folder: Path) -> list[Path]:
     names = {each.name for each in folder.iterdir() if not is_stray(each.name)} - _NO_TRACES_INSIDE
-    return [
-        folder / name for name in sorted(names - episodes.OTHER_FILES if episodes.TRACE in names else names)
-    ]
+    if episodes.TRACE in names:
+        names -= episodes.OTHER_FILES
+    if PLAN in names or any(re.fullmatch("run_[0-9]+", name) for name in names):
+        names -= {PLAN, HISTORY, UNPLAYED, UNSCORED}
+    return [folder / name for name in sorted(names)]
 
 
 def _read_path(path: Path, named: bool) -> Iterator[TraceFile]:
@@ -129,9 +133,7 @@ def _traced(path: str, read: Callable[[Notes], _Read]) -> TraceFile:
         reason = getattr(error, "strerror", None) or "its compressed data is cut short or damaged"
         return TraceFile(path, problem=f"It can't be opened: {reason}.")
     except MALFORMED:
-        return TraceFile(
-            path, problem="It looks like a trace, but lacks its format's structure. Export it again."
-        )
+        return TraceFile(path, problem="It looks like a trace, but is damaged. Copy or export it again.")
     name, conversations = found
     if not conversations and not notes.sentences():
         notes.say("It holds no messages, so nothing was checked.")
@@ -157,7 +159,7 @@ def _read_file(path: Path, named: bool, notes: Notes) -> _Read:
             raise too_large()
     if trace_name and len(content) <= _HEAD and not head.strip():
         raise Unreadable("It is empty. Export the trace again.")
-    looks_like_one = _TRACE_FIELD.search(head) is not None
+    looks_like_one = _TRACE_FIELD.search(head) or (named and _JSON_START.match(head))
     try:
         return _read_json(content, path.parent, notes)
     except Unreadable:

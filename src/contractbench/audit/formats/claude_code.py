@@ -10,6 +10,8 @@ from contractbench.audit.formats.times import read_time
 
 NAME = "Claude Code"
 
+_LONGEST_JOINED = 50_000
+"""Each further piece copies a reply's text, so past this length it starts a new message."""
 _OWN_FIELDS = frozenset({"uuid", "sessionId", "session_id", "parentUuid"})
 _BOOKKEEPING = frozenset(
     {"system", "summary", "progress", "result", "stream_event", "checkpoint", "file-history-snapshot"}
@@ -81,7 +83,8 @@ class _Session:
         message["role"] = line["type"]
         reply_id, start = message.get("id"), len(draft.messages)
         # A reply has a line for each block, and a quick tool's result may stand between them.
-        if reply_id and (latest := self._replies.get(agent)) and latest[0] == reply_id:
+        latest = self._replies.get(agent)
+        if latest and latest[0] == reply_id and len(draft.messages[latest[1]].content) < _LONGEST_JOINED:
             draft.extend(latest[1], message, place, time)
             return
         draft.add(message, place, time)

@@ -1,4 +1,4 @@
-"""Codex CLI's rollouts, which hold Responses items, and the events that `codex exec --json` prints."""
+"""Codex CLI's rollouts, whose lines wrap Responses items."""
 
 from typing import Any
 
@@ -9,29 +9,28 @@ from contractbench.audit.formats.times import read_time
 
 NAME = "Codex CLI"
 
-_BOOKKEEPING = frozenset(
-    {
-        "event_msg",
-        "turn_context",
-        "world_state",
-        "token_usage_record",
-        "error",
-        "item.started",
-        "item.updated",
-    }
-    | {"thread.started", "turn.started", "turn.completed", "turn.failed"}
+_BOOKKEEPING = frozenset({"event_msg", "turn_context", "world_state", "token_usage_record"})
+_PRINTED = (
+    "It is the output of `codex exec --json`, in which Codex masks secrets, so nothing was checked. Give the "
+    "rollout in ~/.codex/sessions."
 )
 
 
 def recognises(value: object) -> bool:
-    return type(value) is dict and (
-        (value.get("type") in ("session_meta", "response_item") and "payload" in value)
-        or (value.get("type") == "item.completed" and "item" in value)
+    return _is_printed(value) or (
+        type(value) is dict and value.get("type") in ("session_meta", "response_item") and "payload" in value
     )
 
 
+def _is_printed(value: object) -> bool:
+    return type(value) is dict and value.get("type") == "thread.started"
+
+
 def read(records: Records, notes: Notes) -> list[Conversation]:
-    drafts, printed = [Draft(notes)], False
+    if _is_printed(records.values[0]):
+        notes.say(_PRINTED)
+        return []
+    drafts = [Draft(notes)]
     for place, line in records.placed():
         try:
             kind, draft = line["type"], drafts[-1]
@@ -44,14 +43,11 @@ def read(records: Records, notes: Notes) -> list[Conversation]:
                     draft.add({"role": "system", "content": instructions}, place)
             elif kind == "compacted":
                 _compact(draft, line["payload"], place)
-            elif kind == "item.completed":
-                _add_event(draft, line["item"], place)
-                printed = True  # The events have what a command wrote, not what the model was sent.
             elif kind not in _BOOKKEEPING:
                 notes.left_out(place)
         except MALFORMED:
             notes.left_out(place)
-    return [each for draft in drafts for each in draft.finish(reported=printed)]
+    return [each for draft in drafts for each in draft.finish()]
 
 
 def _compact(draft: Draft, payload: dict[str, Any], place: str) -> None:
@@ -62,20 +58,3 @@ def _compact(draft: Draft, payload: dict[str, Any], place: str) -> None:
     for message in draft.messages[start:]:
         if message.role == "assistant":
             message.inserted = True
-
-
-def _add_event(draft: Draft, item: dict[str, Any], place: str) -> None:
-    if item["type"] == "command_execution":
-        tool, arguments, result = "shell", {"command": item["command"]}, item.get("aggregated_output")
-    elif item["type"] == "mcp_tool_call":
-        tool, arguments = item["tool"], item["arguments"]
-        result = (item.get("result") or {}).get("content") or (item.get("error") or {}).get("message")
-    else:
-        if item["type"] == "agent_message":
-            draft.add({"role": "assistant", "content": item["text"]}, place)
-        return
-    call = {"id": item["id"], "name": tool, "arguments": arguments}
-    draft.add({"role": "assistant", "tool_calls": [call]}, place)
-    draft.add(
-        {"role": "tool", "tool_call_id": item["id"], "content": result, "status": item.get("status")}, place
-    )

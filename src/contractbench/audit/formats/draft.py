@@ -73,7 +73,7 @@ class Notes:
         sentences = list(self._said)
         for reason, places in self._left_out.items():
             more = f" and {len(places) - 3:,} more" if len(places) > 3 else ""
-            sentences.append(f"Left out, as {reason}: {'; '.join(list(places)[:3])}{more}.")
+            sentences.append(f"Left out ({reason}): {'; '.join(list(places)[:3])}{more}.")
         return sentences
 
 

@@ -1,6 +1,6 @@
 """One conversation out of requests to a model, each of which repeats what came before."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -45,6 +45,8 @@ class History:
         """The calls that have not run yet, by id."""
         self._runs: dict[str, tuple[Run, int]] = {}
         """The runs whose results were not sent yet, and how many requests came before each."""
+        self._latest: dict[str, deque[str]] = defaultdict(deque)
+        """The ids of the latest reply's calls by their tools, for the runs that have no id."""
         self._timed: set[int] = set()
 
     def extends(self, items: list[Any]) -> bool:
@@ -84,11 +86,14 @@ class History:
         read = Draft(self.draft.notes)
         for item in items:
             read.add(item, place, time)
+        self._latest.clear()
         sent = ranges(self._sent) if self._sent and len(self._sent) < len(self.draft.messages) else None
         for message in read.messages:
             message.__dict__["model_input"] = sent if message.role == "assistant" else None
             key = _key(message)
-            self._replied |= {call.call_id: (message, key) for call in message.tool_calls or ()}
+            for call in message.tool_calls or ():
+                self._replied[call.call_id] = message, key
+                self._latest[call.tool].append(call.call_id)
             self.draft.append(message, place)
             self._index(len(self.draft.messages) - 1, key)
         self.draft.take_clock(read)
@@ -105,10 +110,10 @@ class History:
         """Find each message among the earlier ones, or add it."""
         for message, place in zip(read.messages, read.places, strict=True):
             key, rewritten = _key(message), False
-            if message.tool_calls and key not in self._indexes:
-                if found := self._replied.get(message.tool_calls[0].call_id):
-                    rewritten = identity(message)[-1] != identity(found[0])[-1]
-                    key = key if rewritten else found[1]
+            calls = message.tool_calls
+            if calls and key not in self._indexes and (found := self._replied.get(calls[0].call_id)):
+                rewritten = identity(message)[-1] != identity(found[0])[-1]
+                key = key if rewritten else found[1]
             indexes, uses = self._indexes[key], self._uses[key]
             if uses == len(indexes) or (self._sent is None and not repeats_reply):
                 uses = len(indexes)
@@ -124,9 +129,8 @@ class History:
     def ran(self, run: Run) -> None:
         """Its times go to the call and the result, as and when those come."""
         self._index_first_request()
-        call_id = run.call_id or next(
-            (id_ for id_, (_, call) in self._open.items() if call.tool == run.tool), ""
-        )
+        waiting = self._latest[run.tool]
+        call_id = run.call_id or (waiting.popleft() if waiting else "")
         if call_id in self._open:
             self._started(*self._open.pop(call_id), run)
         if call_id:

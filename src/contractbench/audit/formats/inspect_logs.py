@@ -63,7 +63,10 @@ def read_archive(path: Path, notes: Notes) -> list[Conversation]:
             raise Unreadable(f"It unpacks to more than {MAX_BUNDLE_BYTES >> 30} GiB. Split it.")
 
         def load(name: str) -> Any:
-            return json.loads(_unpacked(archive, members[name]))
+            try:
+                return json.loads(_unpacked(archive, members[name]))
+            except (EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+                raise ValueError from error  # It costs only its sample.
 
         clock = _clock(load(next(name for name in _HEADERS if name in members)), notes)
         chunks = defaultdict(list)
@@ -168,7 +171,7 @@ class _Events:
             self.history.ran(Run(place, event["id"], event["function"], arguments, result, failed, *times))
 
     def _request(self, event: dict[str, Any], place: str) -> None:
-        references, before = event.get("input_refs") or (), self._sent
+        references, before = event.get("input_refs") or [], self._sent
         self._sent = references[0][1] if len(references) == 1 and references[0][0] == 0 else 0
         if 0 < before <= self._sent:
             self.history.go_on(self._pool[before : self._sent], place)

@@ -84,7 +84,9 @@ def _time(nanoseconds: object) -> Time | None:
 def _attributes(holder: dict[str, Any]) -> dict[str, Any]:
     pairs = holder.get("attributes") or ()
     keep_all = str(holder.get("name")).startswith("gen_ai.")
-    return {p["key"]: _value(p.get("value") or {}) for p in pairs if keep_all or p["key"].startswith(_KEPT)}
+    return {
+        str(p["key"]): _value(p.get("value") or {}) for p in pairs if keep_all or p["key"].startswith(_KEPT)
+    }
 
 
 def _value(value: dict[str, Any]) -> Any:
