@@ -18,6 +18,7 @@ from contractbench.audit.report import Breach
 from contractbench.diagnosis.accounts import sent
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.log import RequestEvent, TurnEvent, Violation
+from contractbench.diagnosis.near_copies import target_of
 from contractbench.diagnosis.search import occurs_alone, with_decoded
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.episode import AsyncEpisode
@@ -38,7 +39,10 @@ SCRIPTED = (
 )
 AGENTS = ("oracle", *(f"scripted/{name}" for name in SCRIPTED), *SLIPS, STALE)
 
-LATE, REPLACED, EARLY, DAMAGED, WORD = "late", "superseded", "early", "damaged", "misspelt word"
+DAMAGED = "Damaged values that the agent had been shown"
+COMPOSED = "Damaged values that it had to slice or join"
+WORD = "Misspelt words, such as `client_credentials`"
+LATE, REPLACED, EARLY = "Late uses", "Uses of a superseded value", "Early retries"
 _OTHER_SEED = 1 << 31
 _KINDS = {Cause.EXPIRED: LATE, Cause.REVOKED: REPLACED, Cause.STALE: REPLACED, Cause.EARLY: EARLY}
 _NO_COPIES = (
@@ -117,15 +121,17 @@ def _audit(episode: StoredEpisode, scratch: Path) -> list[Breach]:
 
 def _judge(name: str, episode: StoredEpisode, findings: list[Breach], words: str) -> Judged:
     requests = dict(_requests(episode))
+    shown = with_decoded("\n".join(each.content for each in episode.trace.messages if not each.is_reply))
     truths: dict[object, Truth] = {}
     for place, request in requests.items():
         if (violation := request.violation) and (kind := _kind(violation)):
             evidence = violation.evidence
             found = (each for each in findings if each.place == place and _is_about(each, violation))
-            is_word = kind == DAMAGED and any(
-                str(each) in words for each in (evidence.expected, evidence.received)
-            )
-            truth = Truth(WORD if is_word else kind, violation, next(found, None))
+            if kind == DAMAGED and any(str(each) in words for each in (evidence.expected, evidence.received)):
+                kind = WORD
+            elif kind == DAMAGED and not occurs_alone(str(evidence.expected).removeprefix("/"), shown):
+                kind = COMPOSED
+            truth = Truth(kind, violation, next(found, None))
             key = kind, evidence.limit if kind == EARLY else evidence.received
             truths[key] = truths[key] if key in truths and truths[key].finding else truth
     verdicts = [(each, _is_true(each, requests.get(each.place), episode)) for each in findings]
@@ -151,7 +157,9 @@ def _is_about(finding: Breach, violation: Violation) -> bool:
     kind = _KINDS.get(finding.cause, DAMAGED)
     if kind != _kind(violation):
         return False
-    ours, theirs = (unquote(each or "") for each in (finding.expected, violation.evidence.expected))
+    ours, theirs = (
+        unquote(target_of(each or "")) for each in (finding.expected, violation.evidence.expected)
+    )
     return kind != DAMAGED or ours in theirs or theirs in ours
 
 

@@ -22,7 +22,7 @@ _KEYS_EACH_END = 3
 _HOLDERS = 16
 _CANDIDATES = 4
 # Git, Docker and others take this much of a hash for the whole.
-_ABBREVIATION = 16
+ABBREVIATION = 16
 
 _ORIGIN = re.compile(r"\A[a-z]+://[^/?#]*")
 _URL = re.compile(r"[a-z]+://|/[^?]*\?")
@@ -101,7 +101,7 @@ def near_copy(received: str, expected: str, known: Sequence[str], *, secret: boo
         expected = unquote(expected)
     if received == expected:
         return None
-    return _of_token(expected, received, [each for each in known if each != expected], secret)
+    return _of_token(expected, received, known, secret)
 
 
 def _keys(value: str) -> Iterator[str]:
@@ -130,17 +130,22 @@ def _probes(text: str) -> set[str]:
 
 def _of_token(expected: str, received: str, others: Sequence[str], secret: bool) -> NearCopy | None:
     right, wrong = random_part(expected), random_part(received)
-    if expected in received or not _worth_comparing(right.lower(), wrong.lower(), received):
+    if expected in received or not _worth_comparing(right.lower(), wrong.lower()):
         return _with_addition(expected, received)
+    siblings = not secret and not right.isdigit() and len(expected) == len(received)
+    if siblings and is_sibling(expected, received, others):
+        return None
     finding = diagnose(received, [expected])
     cause, strong = finding.cause, is_unguessable(right)
     if cause is Cause.UNRELATED:
         return None
     if right.isdigit():  # Timestamps and counters are all near each other.
-        slip = cause in SLIPS and not is_sibling(expected, received, others) and _size(expected, received) < 3
+        slip = (
+            cause in SLIPS and not is_sibling(expected, received, others) and distance(expected, received) < 3
+        )
         return NearCopy(finding, cause is Cause.RETYPED) if slip or cause is Cause.RETYPED else None
     if expected.startswith(received):
-        abbreviated = _HEX.fullmatch(right) and len(wrong) <= _ABBREVIATION
+        abbreviated = _HEX.fullmatch(right) and len(wrong) <= ABBREVIATION
         whole_part = expected[len(received)] in "._-" and cause is Cause.CUT
         return NearCopy(finding, strong and not whole_part and (secret or not abbreviated))
     if received in expected:  # A slice, or a part such as a JWT's claims.
@@ -156,10 +161,10 @@ def _of_token(expected: str, received: str, others: Sequence[str], secret: bool)
     return _as_slip(finding, expected, received, strong and (secret or not _counts_on(right, wrong)))
 
 
-def _worth_comparing(right: str, wrong: str, received: str) -> bool:
+def _worth_comparing(right: str, wrong: str) -> bool:
     """A quick test that spares nearly all values that share a key by chance a full diagnosis."""
     ends = common_length(right, wrong) + common_length(right[::-1], wrong[::-1])
-    if ends >= min(len(right) - 2, _KEY) or not received.replace("_", "").replace("-", "").isalnum():
+    if ends >= min(len(right) - 4, _KEY, len(wrong)):
         return True
     return any(right[at : at + 6] in wrong for at in range(0, min(len(right), 600) - 5, 6))
 
@@ -194,7 +199,13 @@ def is_sibling(expected: str, received: str, others: Sequence[str]) -> bool:
     for other in others:
         start, end = common_length(expected, other), common_length(expected[::-1], other[::-1])
         varying = len(expected) - start - end
-        if len(other) == len(expected) and varying <= _KEY and head >= start - 1 and tail >= end:
+        if (
+            other != expected
+            and len(other) == len(expected)
+            and varying <= _KEY
+            and head >= start - 1
+            and tail >= end
+        ):
             return True
     numbers = [re.search(r"(?:[_.-]|00)([0-9]{1,6})\Z", value) for value in (expected, received)]
     return all(numbers) and len({each.string[: each.start(1)].rstrip("0") for each in numbers if each}) == 1
@@ -207,7 +218,8 @@ def _counts_on(right: str, wrong: str) -> bool:
     return abs(int(right[-3:], 16) - int(wrong[-3:], 16)) <= 16
 
 
-def _size(expected: str, received: str) -> int:
+def distance(expected: str, received: str) -> int:
+    """How many characters differ."""
     return sum(each.size for each in edits(expected, received))
 
 

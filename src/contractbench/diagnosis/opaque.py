@@ -83,6 +83,7 @@ _NAMED = re.compile(
     rf"(?:\s|{_QUOTE}|(?:bearer|basic|token) |W/|<code>)*\Z",
     re.IGNORECASE,
 )
+_JSON_FIELD = re.compile(r'"([a-z_]{1,40})": ?"\Z')
 _INPUT_NAME = re.compile(rf"\b(?:name|id)={_QUOTE}{_NAME}")
 
 
@@ -113,6 +114,8 @@ def signature_of(url: str) -> str | None:
 
 def name_before(text: str, position: int) -> str:
     before = text[max(position - 64, 0) : position].replace("\\n", "\n")
+    if (field := _JSON_FIELD.search(before)) is not None:
+        return field[1]
     if not (found := _NAMED.search(before)):
         return ""
     name = found[1] or found[2] or found[3]
@@ -125,6 +128,8 @@ def name_before(text: str, position: int) -> str:
 def _likely_places(text: str) -> Iterator[tuple[int, int]]:
     """The stretches between spaces or quotes that have a sign of randomness."""
     # Characters outside ASCII become `?`, which is in no class, and so end a value.
+    if len(text) < SHORTEST:
+        return
     shapes = text.replace("?", "!").encode("ascii", "replace").translate(_CLASSES)
     signs = [sign.start() for pattern in _SIGNS for sign in pattern.finditer(shapes)]
     at = 0

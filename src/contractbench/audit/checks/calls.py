@@ -53,7 +53,7 @@ class Field(NamedTuple):
     is_code: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call:
     written: WrittenCall
     made: float | None
@@ -85,6 +85,11 @@ class Call:
             return None
         plain = self.fields or self.written.arguments in ({}, "")
         return (self.written.tool, "\n".join(field.text for field in self.fields)) if plain else None
+
+    def stores(self, field: Field) -> bool:
+        """Whether it is the body of a PUT or a PATCH, which a server keeps whether it is right or not."""
+        method = next((each.text.upper() for each in self.fields if each.name == "method"), "")
+        return method in ("PUT", "PATCH") and field.text.lstrip().startswith("{")
 
     def _fields(self) -> Iterator[Field]:
         pending: list[tuple[str, JsonValue]] = [("", self.written.arguments)]

@@ -1,6 +1,5 @@
 """One call in its conversation, and what the checks make of it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from contractbench.audit.checks.calls import Call, Field
@@ -30,8 +29,7 @@ class Suspect(NamedTuple):
     """Whether it does its harm when the server accepts it."""
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     conversation: Conversation
     shown: Shown
     answered: dict[int, Call]

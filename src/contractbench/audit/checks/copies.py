@@ -11,7 +11,7 @@ from contractbench.audit.checks.shown import Sighting
 from contractbench.diagnosis.damage import Finding
 from contractbench.diagnosis.deadlines import is_credential
 from contractbench.diagnosis.labels import Blame, Cause, Label
-from contractbench.diagnosis.near_copies import MARKED, SLIPS, is_url, near_copy
+from contractbench.diagnosis.near_copies import ABBREVIATION, MARKED, SLIPS, is_url, near_copy
 from contractbench.diagnosis.opaque import Kind, Opaque
 from contractbench.diagnosis.search import link_texts
 
@@ -23,6 +23,8 @@ _REST = re.compile(r"[\w%=+/-]*", re.ASCII)
 def damaged_copy(context: Context, field: Field, found: Opaque) -> tuple[Suspect, int] | None:
     """For a value that was never shown: what it is a copy of, and where that copy ends in the field."""
     shown = context.shown
+    if field.role is Role.RUN and len(found.value) <= ABBREVIATION and not context.call.answer.refused:
+        return None
     candidates = [each for each in shown.near(found.value) if shown.has_whole(each)]
     for expected in candidates:
         sightings = shown.sightings(expected)
@@ -34,7 +36,9 @@ def damaged_copy(context: Context, field: Field, found: Opaque) -> tuple[Suspect
                 # A command that has the right value as well compares the two, or replaces one.
                 sure = copy.sure and not (field.is_code and expected in field.text)
                 received = received if "%" in str(copy.finding.expected) else unquote(received)
-                return miscopied(context, copy.finding, received, sightings, sure=sure), end
+                suspect = miscopied(context, copy.finding, received, sightings, sure=sure)
+                stored = copy.finding.cause in SLIPS and not secret and context.call.stores(field)
+                return suspect._replace(silent=stored and expected not in field.text), end
     return None
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from contractbench.audit.checks.calls import Field
+from contractbench.audit.checks.calls import Field, Role
 from contractbench.audit.checks.context import Context, Suspect
 from contractbench.audit.checks.copies import miscopied
 from contractbench.diagnosis.damage import diagnose
@@ -16,7 +16,7 @@ from contractbench.diagnosis.opaque import name_before
 from contractbench.diagnosis.randomness import random_part
 from contractbench.diagnosis.transforms import unescape_html
 
-_SIGNS = ("...", "…", "***", "xxxx", "XXXX", "•", "●", "█", "%2A", "EDACTED", "edacted", "runcated")
+_SIGNS = re.compile(r"\.\.\.|…|\*\*\*|xxxx|XXXX|[•●█]|%2A|%E2|%5B|%3C|REDACTED|[a-zA-Z][\]>}]")
 _ELLIPSIS = r"(?:\.{3,5}|…|%E2%80%A6)"
 _NOTE = r"[\[<(][\w ,.:…-]{1,60}[\]>)]"
 _MARKER = re.compile(
@@ -32,11 +32,13 @@ _FEWEST_KEPT = 4
 def marked_copies(context: Context, field: Field) -> Iterator[tuple[Suspect, int, int]]:
     """Each with its span in the field."""
     text, end = field.text, 0
-    if not (context.call.answer.refused or any(sign in text for sign in _SIGNS)):
+    if not _SIGNS.search(text):
         return
     for _, marker in zip(range(_MOST_MARKERS), _MARKER.finditer(text), strict=False):
         if marker.start() < end or not marker_kind(marker[0]):
             continue
+        if field.role is Role.RUN and not context.call.answer.refused_by_server:
+            return
         head = _run(text[max(marker.start() - _LONGEST, end) : marker.start()][::-1])[::-1]
         tail = _run(text[marker.end() : marker.end() + _LONGEST])
         context.shown.read_up_to(context.call.written.reply)
@@ -71,8 +73,10 @@ def _of_a_whole_value(context: Context, head: str, marker: str, tail: str) -> Su
     if len(head) + len(tail) < _FEWEST_KEPT:
         return None
     start, end = (unescape_html(each) if is_url(head) else unquote(each) for each in (head, tail))
+    as_url = is_url(head)
     for sighting in context.shown.recent():
-        value = sighting.found.value if is_url(head) else unquote(sighting.found.value)
+        value = sighting.found.value
+        value = unquote(value) if "%" in value and not as_url else value
         fits = value.startswith(start) and value.endswith(end) and len(value) > len(start) + len(end)
         if not fits or not context.shown.has_whole(value):
             continue

@@ -1,12 +1,11 @@
 """A closer search of a refused request in which nothing was found. It is too slow and too loose for others.
 
-It finds copies that no longer look opaque, and values that were put together from parts.
+It finds copies that no longer look opaque, and copies of what was never shown as one value.
 """
 
 import re
 from collections.abc import Iterator
 from itertools import islice
-from operator import eq
 from urllib.parse import unquote
 
 from contractbench.audit.checks.calls import Field
@@ -17,108 +16,152 @@ from contractbench.diagnosis.alignment import common_length, edits
 from contractbench.diagnosis.damage import diagnose
 from contractbench.diagnosis.deadlines import is_credential
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.near_copies import SLIPS, is_sibling
-from contractbench.diagnosis.opaque import Kind
+from contractbench.diagnosis.near_copies import SLIPS, distance, is_sibling
+from contractbench.diagnosis.opaque import Kind, find_opaque
 from contractbench.diagnosis.randomness import random_part
 
 _WORDS = (re.compile(r"[\w.~+/%-]{5,400}=*"), re.compile(r"[\w.~+%-]{5,400}"))
+_NOT_A_WORD = re.compile("[0-9]|[A-Z].{0,3}[A-Z]")
+_LAST_SEGMENT = re.compile(r"""(?<=/)[^/?\s'"]{6,400}(?![^?\s'"])""")
 _MOST_WORDS, _MOST_VALUES = 40, 100
-_FEWEST_ALIKE = 4
+_FEWEST_ALIKE, _SLIP = 4, 3
 _FRAGMENT, _ANCHOR = 64, 16
+
+_Copy = tuple[Sighting, list[str], str]
+"""Where the value was shown, what the copy may have been meant to be, and the copy."""
 
 
 def second_look(context: Context, field: Field) -> Suspect | None:
     shown = context.shown
     shown.read_up_to(context.call.written.reply)
-    recent = list(islice(shown.recent(), _MOST_VALUES))
-    tokens = [each for each in recent if each.found.kind is Kind.TOKEN and each.found.value not in shown.own]
-    unused = [each for each in tokens if each.found.value not in unquote(field.text)]
-    for word in islice(_words(field.text), _MOST_WORDS):
-        copied = (each for each in unused if _is_copy(word[0], each, unused))
-        if (source := next(copied, None)) and shown.last_with(word[0]) is None:
-            return _suspect(context, source, source.found.value, unquote(word[0]))
-        in_proof = ":" in (field.text[word.start() - 1 : word.start()], field.text[word.end() :][:1])
-        if in_proof and (suspect := _ending(context, word[0], tokens)):
-            return suspect
-    return _fragment(context, field.text, recent) or _name(context, field.text, tokens)
-
-
-def _words(text: str) -> Iterator[re.Match[str]]:
-    return (word for pattern in _WORDS for word in pattern.finditer(text))
-
-
-def _is_copy(word: str, source: Sighting, others: list[Sighting]) -> bool:
-    value, word = unquote(source.found.value), unquote(word)
-    core = random_part(value)
-    if word == value or core.isdigit() or (core[:_FEWEST_ALIKE] not in word and core[-6:] not in word):
-        return False
-    if value.startswith(word):
-        # A hash may be abbreviated, and a name may be built on another.
-        is_part = value[len(word)] in "._-" or not (is_credential(source.found.name) or len(core) < 32)
-        return not is_part and common_length(core, random_part(word)) >= _FEWEST_ALIKE
-    if is_sibling(value, word, [each.found.value for each in others if each is not source]):
-        return False
-    changes = edits(value, word)
-    added = word.replace(value, "") if value in word else ""
-    return len(changes) == 1 and changes[0].size <= 3 and word not in value and not re.search("[./_-]", added)
-
-
-def _ending(context: Context, word: str, tokens: list[Sighting]) -> Suspect | None:
-    """A proof such as `anchor:tail` ends in the last few characters of a credential."""
-    sources = [each for each in tokens if is_credential(each.found.name) or not each.found.name]
-    if len(word) > 12 or word.isalpha() or any(each.found.value.endswith(word) for each in tokens):
+    found = islice((word for pattern in _WORDS for word in pattern.finditer(field.text)), _MOST_WORDS)
+    words = [word for word in found if _NOT_A_WORD.search(word[0]) and not shown.sightings(word[0])]
+    if not words:
         return None
-    for size in sorted(range(max(len(word) - 3, 6), len(word) + 4), key=lambda size: abs(size - len(word))):
-        for source in sources:
-            ending = source.found.value[-size:]
-            alike = common_length(ending, word) + common_length(ending[::-1], word[::-1])
-            in_place = sum(map(eq, ending, word)) if size == len(word) else 0
-            if max(alike, in_place + 1) >= max(min(size, len(word)) - 1, 5) and ending[0] == word[0]:
-                return _suspect(context, source, ending, word)
-            if ending[1:] == word[1:]:
-                return _suspect(context, source, ending, word)
+    recent = [each for each in islice(shown.recent(), _MOST_VALUES) if each.found.value not in shown.own]
+    tokens = [each for each in recent if each.found.kind is Kind.TOKEN]
+    searches = (
+        _of_tokens(field.text, words, tokens),
+        _of_slices(words, tokens),
+        _of_fragments(field.text, recent) if _has_new_long_value(context, field) else (),
+        _of_names(context, field.text, tokens),
+    )
+    for source, meant, received in (copy for search in searches for copy in search):
+        finding = diagnose(received, meant)
+        if finding.cause not in (Cause.INTACT, Cause.UNRELATED) and shown.last_with(received) is None:
+            return miscopied(context, finding, received, shown.sightings(source.found.value), sure=False)
     return None
 
 
-def _name(context: Context, text: str, tokens: list[Sighting]) -> Suspect | None:
-    """A name such as `Zürich-dc4416c19a8a` has an id in it, and the rest of it must be right too."""
-    segments = [unquote(each) for each in re.findall(r"(?<=/)[^/?\s'\"]{6,400}(?![^?\s'\"])", text)]
-    for source in tokens if segments else ():
-        shown, start, end, value, _ = source.found
-        before = re.search(r'"([^"\\]{0,80})\Z', shown[max(start - 82, 0) : start])
-        if not before or shown[end : end + 1] != '"':
+def _of_tokens(text: str, words: list[re.Match[str]], tokens: list[Sighting]) -> Iterator[_Copy]:
+    plain, values = unquote(text), [unquote(each.found.value) for each in tokens]
+    for source, value in zip(tokens, values, strict=True):
+        core = random_part(value)
+        if value in plain or (core[:_FEWEST_ALIKE] not in plain and core[-6:] not in plain):
             continue
-        for segment in segments:
-            if random_part(value)[-6:] in segment and context.shown.last_with(f'{segment}"') is None:
-                is_part = segment in before[1] + value
-                return None if is_part else _suspect(context, source, before[1] + value, segment)
-    return None
+        for word in (unquote(each[0]) for each in words):
+            if value.startswith(word):
+                # A hash may be abbreviated, and a name may be built on another.
+                is_part = value[len(word)] in "._-" or (
+                    len(core) >= 32 and not is_credential(source.found.name)
+                )
+                copied = not is_part and common_length(core, random_part(word)) >= _FEWEST_ALIKE
+            else:
+                ends = common_length(value, word) + common_length(value[::-1], word[::-1])
+                near = abs(len(word) - len(value)) <= _SLIP and ends >= max(len(word), len(value)) - _SLIP
+                copied = near and word not in value and not is_sibling(value, word, values)
+            if copied and not (core.isdigit() and word.isdigit()):
+                yield source, [value], word
 
 
-def _fragment(context: Context, text: str, recent: list[Sighting]) -> Suspect | None:
+def _of_slices(words: list[re.Match[str]], tokens: list[Sighting]) -> Iterator[_Copy]:
+    """A part of a long value, or the last few characters of one in a proof such as `anchor:tail`."""
+    for match in words:
+        word, around = (
+            match[0],
+            match.string[match.start() - 1 : match.start()] + match.string[match.end() :][:1],
+        )
+        is_short = len(word) < _ANCHOR
+        if word.isalpha() or (is_short and ":" not in around):
+            continue
+        values = [each.found.value for each in tokens]
+        if any(value.endswith(word) if is_short else word in value for value in values):
+            continue
+        for source, value in zip(tokens, values, strict=True):
+            if is_short:
+                meant = [value[-size:] for size in range(max(len(word) - _SLIP, 6), len(word) + _SLIP + 1)]
+                meant = [each for each in meant if each[:2] == word[:2] or each[-4:] == word[-4:]]
+            else:
+                meant = _slices_like(word, value) if len(value) > 2 * len(word) else []
+            if meant := [each for each in meant if _is_slip(each, word)]:
+                yield (
+                    source,
+                    [min(meant, key=lambda each: (distance(each, word), abs(len(each) - len(word))))],
+                    word,
+                )
+
+
+def _slices_like(word: str, value: str) -> list[str]:
+    start, end = value.find(word[:6]), value.find(word[-6:]) + 6
+    sizes = range(len(word) - _SLIP, len(word) + _SLIP + 1)
+    after = [value[start : start + size] for size in sizes] if start >= 0 else []
+    return after + ([value[max(end - size, 0) : end] for size in sizes] if end >= 6 else [])
+
+
+def _is_slip(expected: str, word: str) -> bool:
+    alike = min(len(expected), len(word)) - sum(
+        min(len(expected[each.expected]), len(word[each.received])) for each in edits(expected, word)
+    )
+    return distance(expected, word) <= _SLIP and alike >= 5
+
+
+def _has_new_long_value(context: Context, field: Field) -> bool:
+    values = (each.value for each in find_opaque(field.text))
+    return any(len(value) > 2 * _FRAGMENT and not context.shown.sightings(value) for value in values)
+
+
+def _of_fragments(text: str, recent: list[Sighting]) -> Iterator[_Copy]:
     """A value that was shown in fragments, or in lines, has each of them in it."""
+    plain = unquote(text)
     for source in recent:
         fragment = source.found.value
-        if len(fragment) < _FRAGMENT or source.within or fragment in text or fragment in unquote(text):
-            continue
-        runs = re.findall(f"[A-Za-z0-9]{{{_ANCHOR}}}", fragment)
-        if not (
-            places := [(text.find(run), run) for run in dict.fromkeys(runs[:3] + runs[-3:]) if run in text]
+        if (
+            source.within
+            or not _FRAGMENT <= len(fragment) < len(text)
+            or fragment in text
+            or fragment in plain
         ):
             continue
-        (start, first), (end, last) = places[0], places[-1]
-        before, after = fragment.index(first), len(fragment) - fragment.rindex(last) - _ANCHOR
-        received = text[max(start - before, 0) : end + _ANCHOR + after]
-        if len(received) > len(fragment) // 2 and len(text) > len(fragment) + _FRAGMENT:
-            suspect = _suspect(context, source, fragment, received)
-            size = sum(each.size for each in edits(fragment, received))
-            if suspect and (suspect.breach.cause not in SLIPS or size <= len(fragment) // 12):
-                return suspect
-    return None
+        runs = re.findall(f"[A-Za-z0-9]{{{_ANCHOR}}}", f"{fragment[:300]} {fragment[-300:]}")
+        # Two tokens of one issuer may start alike, but don't end alike.
+        if (
+            not (runs := [run for run in runs if run in text])
+            or runs[-1] not in fragment[len(fragment) // 2 :]
+        ):
+            continue
+        before, after = fragment.index(runs[0]), len(fragment) - fragment.rindex(runs[-1])
+        received = text[max(text.find(runs[0]) - before, 0) : text.find(runs[-1]) + after]
+        is_near = distance(fragment, received) <= len(fragment) // 12
+        if 2 * len(received) > len(fragment) and (
+            is_near or diagnose(received, [fragment]).cause not in SLIPS
+        ):
+            yield source, [fragment], received
 
 
-def _suspect(context: Context, source: Sighting, expected: str, received: str) -> Suspect | None:
-    finding = diagnose(received, [expected])
-    if finding.cause in (Cause.INTACT, Cause.UNRELATED):
-        return None
-    return miscopied(context, finding, received, context.shown.sightings(source.found.value), sure=False)
+def _of_names(context: Context, text: str, tokens: list[Sighting]) -> Iterator[_Copy]:
+    """A name such as `Zürich-dc4416c19a8a` has an id in it, and the rest of it must be right too."""
+    for segment in map(unquote, _LAST_SEGMENT.findall(text)[:_MOST_WORDS]):
+        sources = [each for each in tokens if random_part(each.found.value)[-6:] in segment]
+        sightings = (each for source in sources for each in context.shown.sightings(source.found.value))
+        names = [name for each in sightings if (name := _quoted_name(each))]
+        if names and not any(
+            segment in name or name in segment or is_sibling(name, segment, names) for name in names
+        ):
+            yield sources[0], names, segment
+
+
+def _quoted_name(sighting: Sighting) -> str:
+    """The JSON string that ends in a token, if there is more to it than that."""
+    text, start, end, value, _ = sighting.found
+    before = re.search(r'"([^"\\/]{1,80})\Z', text[max(start - 82, 0) : start])
+    return before[1] + value if before and text[end : end + 1] == '"' else ""

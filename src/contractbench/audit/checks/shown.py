@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from contractbench.diagnosis.deadlines import Deadline, stated_deadline
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.markers import elision_in
 from contractbench.diagnosis.near_copies import KnownValues, target_of
@@ -58,6 +59,7 @@ class Shown:
         self._sightings: dict[str, list[Sighting]] = {}
         self._in_order: list[Sighting] = []
         self._index, self._indexed = KnownValues(), 0
+        self._deadlines: dict[tuple[int, str], Deadline | None] = {}
         self.own: set[str] = set()
         """The values that the agent wrote before anyone showed them."""
 
@@ -76,6 +78,11 @@ class Shown:
     def sightings(self, value: str) -> list[Sighting]:
         """The first and the latest few."""
         return self._sightings.get(_key(value), [])
+
+    def deadline(self, sighting: Sighting) -> Deadline | None:
+        if (key := (sighting.message, sighting.found.value)) not in self._deadlines:
+            self._deadlines[key] = stated_deadline(sighting.found.text, sighting.found)
+        return self._deadlines[key]
 
     def has_whole(self, value: str) -> bool:
         return not all(each.broken_off() for each in self.sightings(value))

@@ -1,13 +1,15 @@
 """Values used after their deadline or their replacement, and retries that came before a wait was over."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
+from contractbench.audit.checks.answers import announced_wait
 from contractbench.audit.checks.calls import Call, Role
 from contractbench.audit.checks.context import Context, Use
 from contractbench.audit.checks.shown import Sighting
 from contractbench.audit.report import Breach
-from contractbench.diagnosis.deadlines import is_credential, stated_deadline, words_of
+from contractbench.diagnosis.deadlines import is_credential, words_of
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.near_copies import target_of
 from contractbench.diagnosis.opaque import Kind
@@ -15,6 +17,7 @@ from contractbench.diagnosis.wording import seconds
 
 # Clocks and logs are not exact.
 _TOLERANCE = 0.05
+_MOST_SUCCESSORS = 200
 _RENEWS = re.compile("refresh|rotat|renew|reissue|regenerat", re.IGNORECASE)
 _TAKES_OLD_VALUES = re.compile(
     "refresh|renew|revoke|introspect|logout|tokeninfo|decode|inspect", re.IGNORECASE
@@ -56,7 +59,7 @@ def late_use(context: Context, use: Use) -> Breach | None:
 
 
 def _limit(context: Context, sighting: Sighting) -> tuple[float, str, Sighting] | None:
-    if not (deadline := stated_deadline(sighting.found.text, sighting.found)):
+    if not (deadline := context.shown.deadline(sighting)):
         return None
     start = _shown_at(context, sighting) if deadline.relative else context.conversation.epoch
     if start is None:
@@ -78,13 +81,13 @@ def superseded_use(context: Context, use: Use) -> Breach | None:
     if use.field.role is not Role.SENT or not (outdated or 403 in answer.statuses or answer.text is None):
         return None
     is_version = "etag" in old.found.name.lower()
-    for new in context.shown.recent():
+    for new in islice(context.shown.recent(), _MOST_SUCCESSORS):
         if new.message <= use.sightings[-1].message and not (
             new.message > old.message and _echo(context, use)
         ):
             break
         issuer = context.answered.get(new.message)
-        if not issuer or not issuer.answer.text or issuer.answer.refused or not _same_kind(old, new, use):
+        if not issuer or not _same_kind(old, new, use) or issuer.answer.refused:
             continue
         if any(new.found.value in field.text for field in context.call.fields):
             return None
@@ -103,7 +106,7 @@ def superseded_use(context: Context, use: Use) -> Breach | None:
         explanation = "It was shown at {}, and a new one had taken its place at {}.".format(*places)
         value = use.found.value
         subject = old.subject if old.found.name else new.subject
-        return context.breach(kind, None, subject, explanation, new.message, (value, value))
+        return context.breach(kind, None, subject, explanation, old.message, (value, value))
     return None
 
 
@@ -116,6 +119,8 @@ def _echo(context: Context, use: Use) -> bool:
 def _same_kind(old: Sighting, new: Sighting, use: Use) -> bool:
     one, other = old.found, new.found
     if one.kind is not other.kind or old.within or new.within or one.value == other.value:
+        return False
+    if not len(one.value) / 2 <= len(other.value) <= 2 * len(one.value):
         return False
     if one.kind is not Kind.TOKEN:
         paths = {target_of(each.value).partition("?")[0] for each in (one, other)}
@@ -154,8 +159,8 @@ def _address(call: Call) -> str:
     return f"{call.written.tool} {path}"
 
 
-def announced_wait(call: Call, epoch: float | None) -> Wait | None:
-    if call.made is None or not (wait := call.answer.wait) or call.target is None:
+def wait_after(call: Call, epoch: float | None) -> Wait | None:
+    if call.made is None or not (wait := announced_wait(call.written.result or "")) or call.target is None:
         return None
     if wait.relative:
         latest = call.made if call.done is None or call.waits else call.done
@@ -168,8 +173,11 @@ def early_retry(context: Context, wait: Wait) -> Breach | None:
     """`wait` was announced by the same host or tool, before the call was made."""
     call, first = context.call, wait.call
     arrived = call.done if call.done is not None else None if call.waits else call.made
-    again = call.answer.throttled or (call.answer.wait is not None and 202 in call.answer.statuses)
-    if arrived is None or not (again or (call.target == first.target and first.answer.throttled)):
+    polled = 202 in first.answer.statuses and (call.answer.refused or 202 in call.answer.statuses)
+    again = call.answer.throttled or polled
+    if arrived is None or arrived < (first.made or 0):  # The clock was set back.
+        return None
+    if not (again or (call.target == first.target and first.answer.throttled)):
         return None
     if (early := (wait.latest if again else wait.earliest) - arrived) <= _TOLERANCE:
         return None

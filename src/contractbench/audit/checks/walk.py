@@ -12,7 +12,7 @@ from contractbench.audit.checks.copies import counts, damaged_copy
 from contractbench.audit.checks.marked import marked_copies
 from contractbench.audit.checks.second_look import second_look
 from contractbench.audit.checks.shown import Shown
-from contractbench.audit.checks.times import Wait, announced_wait, early_retry, late_use, superseded_use
+from contractbench.audit.checks.times import Wait, early_retry, late_use, superseded_use, wait_after
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.report import Breach
 from contractbench.diagnosis.labels import Cause
@@ -49,6 +49,8 @@ class Walk:
         first: dict[object, Breach] = {}
         times: Counter[object] = Counter()
         for call in self.calls:
+            if not call.fields and not self._waits and call.written.arguments:
+                continue
             context = Context(self._conversation, self._shown, self._answered, call)
             for breach in dict.fromkeys([*self._of_values(context), *self._of_waits(context)]):
                 key = breach.cause, breach.received or breach.source
@@ -72,11 +74,11 @@ class Walk:
         return [note for note, applies in notes.items() if applies] + sorted(self._notes)
 
     def _of_values(self, context: Context) -> Iterator[Breach]:
-        answer = context.call.answer
+        call = context.call
         suspects: list[tuple[Suspect, Field]] = []
         timing: list[Breach] = []
-        for field in context.call.fields:
-            if field.role is Role.WRITTEN and not answer.refused_by_server:
+        for field in call.fields:
+            if field.role is Role.WRITTEN and not call.answer.refused_by_server:
                 continue
             if field.is_code and field.role is Role.SENT and any(each in field.text for each in "$|("):
                 self._notes.add(_CARRIED)
@@ -88,9 +90,12 @@ class Walk:
                     suspects.append((suspect, field))
                 elif breach := late_use(context, each) or superseded_use(context, each):
                     timing.append(breach)
-        if answer.refused_by_server and not suspects and not (timing and answer.says("expir")):
-            sent = (field for field in context.call.fields if field.role is Role.SENT)
-            suspects = [(each, field) for field in sent if (each := second_look(context, field))]
+        sent = [field for field in call.fields if field.role is Role.SENT]
+        if not (sent or suspects or timing):
+            return
+        answer = call.answer
+        if answer.refused and not suspects and not (timing and answer.says("expir")):
+            suspects = [(closer, field) for field in sent if (closer := second_look(context, field))]
         explained = bool(suspects) and (
             any(suspect.sure for suspect, _ in suspects) or (bool(timing) and answer.says("expir"))
         )
@@ -160,6 +165,6 @@ class Walk:
             if breach := next(filter(None, (early_retry(context, wait) for wait in known)), None):
                 yield breach
                 return
-        if (wait := announced_wait(call, self._conversation.epoch)) and call.target:
+        if (wait := wait_after(call, self._conversation.epoch)) and call.target:
             waits = self._waits.setdefault(call.target[0], [])
             waits[:] = [*waits[-7:], wait]
