@@ -37,15 +37,16 @@ def decoding_response():
     return patch.object(httpx.Response, "text", property(lambda self: decoded(self.content.decode())))
 
 
-def input_filter():
-    def trim(call):
-        items = [
-            item | {"output": shorten(item["output"])} if "output" in item else item
-            for item in call.model_data.input
-        ]
-        return ModelInputData(items, call.model_data.instructions)
+def trim_items(call):
+    items = [
+        item | {"output": shorten(item["output"])} if "output" in item else item
+        for item in call.model_data.input
+    ]
+    return ModelInputData(items, call.model_data.instructions)
 
-    config = partial(openai_agents_agent.RunConfig, call_model_input_filter=trim)
+
+def input_filter():
+    config = partial(openai_agents_agent.RunConfig, call_model_input_filter=trim_items)
     return patch.object(openai_agents_agent, "RunConfig", config)
 
 

@@ -57,6 +57,7 @@ FOR_ANY_VALUE = [
     "ssh -p 22 host curl H",
     "ssh host \"curl 'H'\"",
     "sh <<EOF\ncurl H\nEOF",
+    "ssh host <<'EOF'\ncurl H\nEOF",
     "sh <<'EOF'\ncurl \"H\"\nEOF",
     "cat >run.sh <<'EOF'\ncurl H\nEOF\nsh run.sh",
     "echo 'curl H' >run; . ./run",
@@ -93,6 +94,8 @@ NEVER = [
     "eval H",
     "sh -c H",
     "sh H",
+    "docker run -e T=H image sh -c H",
+    "true &>/dev/null H",
     ". H",
     "echo H | sh",
     "echo 'curl H' | bash -s",
@@ -127,18 +130,19 @@ NOT_FOR_A_HOSTILE_VALUE = [
     "python3 -c 'import os; os.system(\"curl H\")'",
     'Q="\'"; sh -c "curl ${Q}H${Q}"',
     "npx concurrently 'curl H'",
+    "ruby -e 'puts `curl H`'",
 ]
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Stand-ins for curl, which prints its arguments, and for ssh, whose server gives its words to a shell."""
+    """A stand-in curl prints its arguments, and a stand-in ssh gives its words to a shell."""
     programs, folder = tmp_path_factory.mktemp("bin"), tmp_path_factory.mktemp("work")
     showing = "printf '<%s>' \"$@\""
     for name, text in {
         "curl": showing,
         "unheard-of": showing,
-        "ssh": '[ "$1" = -p ] && shift 2; shift; exec sh -c "$*"',
+        "ssh": '[ "$1" = -p ] && shift 2; shift; exec sh -c "${*:-sh}"',
     }.items():
         (programs / name).write_text(f"#!/bin/sh\n{text}\n")
         (programs / name).chmod(0o755)
@@ -217,9 +221,9 @@ def test_everyday_commands_get_the_exact_bytes(template):
 
 
 def test_a_value_that_starts_with_a_dash_never_becomes_an_option(run):
-    for template in ("curl H", 'curl -s "H"', "rm H", "sh -c 'curl H'", "printf H"):
+    for template in ("curl H", 'curl -s "H"', "rm H", "sh -c 'curl H'", "printf H", 'U=H; curl "$U"'):
         guard, command = written(template, DASHED)
-        assert "put -- before it" in refusal(guard, command)
+        assert "put -- before" in refusal(guard, command)
     guard, handle = written("H", DASHED)
     assert "put -- before it" in refusal(guard, ["curl", handle])
     for option in ("--", "-d"):
@@ -230,6 +234,7 @@ def test_a_value_that_starts_with_a_dash_never_becomes_an_option(run):
     ("arguments", "argv"),
     [
         ("curl H", lambda command: ["bash", "-c", command]),
+        ("U=H", lambda command: ["bash", "-c", f'{command}; curl "$U"']),
         ("unheard-of H", lambda command: ["bash", "-c", command]),
         ('U=H\ncurl "$U"', lambda command: ["bash", "-c", command]),
         ({"input": "curl H"}, lambda call: ["bash", "-c", call["input"]]),

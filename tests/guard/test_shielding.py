@@ -180,6 +180,15 @@ def test_json_stays_valid_on_the_way_in_and_on_the_way_out(text, write):
         assert json.loads(guard.restore(json.dumps({"link": handle}))) == {"link": guard.restore(handle)}
 
 
+@pytest.mark.parametrize(
+    "text", [f"guard_url_x{OWN[:-2]}", f'[ {OWN}"', as_json({"text": f"&{OWN[-12:]} {URL}"})]
+)
+def test_odd_neighbours_of_a_handle_survive_the_round_trip(text):
+    guard = Guard(seed=1)
+    guard.shield(URL)
+    assert guard.restore(guard.shield(text)) == text
+
+
 def test_json_keeps_its_shape_and_the_input_is_not_changed():
     guard = Guard()
     data = {"a": [{"api_key": hexadecimal(length=32), TOKEN: (URL, 1, None)}], 2: True, "raw": b"\0"}

@@ -25,11 +25,11 @@ _PATH_KEYS = ("path", "file_path", "filePath", "filepath", "filename", "file_nam
 _PROGRAM_KEYS = ("command", "cmd", "program", "executable")
 
 _FIRST_WORD = re.compile(r"(?:\s|#[^\n]*+|[({!] ?)*+([^\s;]*)")
-_PROGRAM = re.compile(r"""[a-z_./~$"][\w./~${}"+-]*(?:\(\)\{?)?""")
+_PROGRAM = re.compile(r"""[a-z_./~$"][\w./~${}"+-]*(?:\(\)\{?)?|\[\[?""")
 _SHELL_SYNTAX = re.compile(r"\s--?[A-Za-z]|&&|\s[|>]|\$[({A-Za-z]|<<|; *(?:do|then)\b|\A\S*/")
 _PROSE = re.compile(
-    r"(?<!\S)(?:a|an|and|are|at|for|from|here|in|is|it|of|on|or|please|see|the|then|this|to|use|with|your|=)"
-    r"[,:.]?(?!\S)"
+    r"(?<!\S)(?:a|an|and|are|at|for|from|here|in|is|it|of|on|or|please|see|the|then|this|to|use|with|your|="
+    r"|after|again|as|be|before|but|by|link|my|not|now|our|that|url|visit|was|we|you)[,:.]?(?!\S)"
 )
 
 
@@ -58,9 +58,15 @@ def destination(text: str, place: Place, shown: bool) -> Destination:
     if _last_word(place.key) in _SOURCE_KEYS and (spaced or "(" in text):
         in_shell = place.siblings.get("language") in ("bash", "sh", "shell")
         return Destination.SHELL if in_shell else Destination.SOURCE
+    spaced = spaced or re.fullmatch(r"[A-Z_]+=[^&]*", text) is not None  # Or an assignment alone.
     if shown or not spaced or not (_PROGRAM.fullmatch(first) or ASSIGNMENT.match(first)):
         return Destination.DATA
     return Destination.SHELL if _SHELL_SYNTAX.search(text) or not _PROSE.search(text) else Destination.DATA
+
+
+def names_a_command(document: str) -> bool:
+    """Whether some key in this JSON text does."""
+    return any(_last_word(key) in _SHELL_KEYS for key in set(re.findall(r'"([\w-]{1,40})\\*"\s*:', document)))
 
 
 def is_argv(items: Sequence[Any], place: Place, shell: bool | None) -> bool:
@@ -82,7 +88,7 @@ def program_beside(place: Place) -> str:
 
 def file_written(place: Place) -> str:
     """The path of the file that this is the content of."""
-    is_content = _last_word(place.key) in _CONTENT_KEYS and "url" not in place.siblings
+    is_content = _last_word(place.key) in _CONTENT_KEYS and {"url", "method"}.isdisjoint(place.siblings)
     return _beside(place, _PATH_KEYS) if is_content else ""
 
 

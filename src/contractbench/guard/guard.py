@@ -4,6 +4,7 @@ import functools
 import hashlib
 import inspect
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -20,6 +21,8 @@ from contractbench.guard.walking import rebuild
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PASSED_IN = re.compile(r"\b(?:Context\b|RunContext|ToolContext|ToolRuntime|Injected[A-Z]|RunnableConfig)")
 
 
 class Guard:
@@ -142,6 +145,4 @@ class Guard:
 def _is_argument(signature: inspect.Signature, name: str, item: object) -> bool:
     """As opposed to what a framework passes in, which holds the history and must stay the same object."""
     kinds = f"{type(item).__name__} {signature.parameters[name].annotation}"
-    return name not in ("self", "cls") and not any(
-        mark in kinds for mark in ("Context", "ToolRuntime", "Injected", "RunnableConfig")
-    )
+    return name not in ("self", "cls") and not _PASSED_IN.search(kinds)

@@ -11,7 +11,7 @@ DIGITS = 12
 _LONGEST_LABEL = 17
 _KINDS = "(?:url|token|base64|text)"
 _LOOKALIKE = re.compile(
-    rf"guard_{_KINDS}_(?:(?!guard)[a-z0-9]{{1,11}}_){{0,9}}[0-9]{{12}}(?![0-9])"
+    rf"guard_{_KINDS}_(?:(?:(?!guard)[a-z0-9]){{1,11}}_){{0,9}}[0-9]{{12}}(?![0-9])"
     rf"|[gG](?i:uard[_-]?{_KINDS}(?:(?!guard)[a-z0-9_-]){{0,26}})"
     r"(?:[0-9]{4,40}|[0-9]{0,3} [0-9]{8,12})"
 )

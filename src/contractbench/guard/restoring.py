@@ -14,6 +14,7 @@ from contractbench.guard.destinations import (
     file_written,
     is_argv,
     is_data,
+    names_a_command,
     program_beside,
 )
 from contractbench.guard.handles import Options
@@ -80,6 +81,8 @@ class Restoring:
     def _json(self, text: str, place: Place, shown: bool) -> str | None:
         """Arguments that are still JSON text, if there is a command among them."""
         if not re.match(r"\s*[{\[]", text) or not self.memory.mentions(text):
+            return None
+        if shown and not names_a_command(text):
             return None
         try:
             parsed = json.loads(text)

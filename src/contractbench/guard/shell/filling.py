@@ -1,19 +1,19 @@
 """Spell each value so that it reaches its program as data, through every level of quoting, or refuse."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from contractbench.guard.shell import programs
 from contractbench.guard.shell.programs import ASSIGNMENT, name_of
-from contractbench.guard.shell.syntax import EXPANSION, SLOT, Command, Quoting, Unproved, parse, slots
+from contractbench.guard.shell.quoting import INERT, quoted
+from contractbench.guard.shell.syntax import EXPANSION, SLOT, Command, Unproved, parse, slots
 
 _DEEPEST = 5
-# What a value may hold if it is to mean nothing to a shell, in a string of any language, or to anything.
-_INERT = re.compile(r"\w[\w.+/=:%-]*", re.ASCII)
+# What a value may hold if it is to mean nothing in a string of any language, to sed, or as an option.
 _STRING_SAFE = re.compile(r"[^'\"`$\\{}@]*")
 _WORD = re.compile(r"\w[\w.-]*", re.ASCII)
+_NO_OPTION = re.compile(r"[^-].*")
 _NOTHING = re.compile(r"(?!)")
 
 _SHELL_FILE = re.compile(r".*\.(?:sh|bash|zsh|envrc|profile|bash_profile|bashrc|zshrc)", re.DOTALL)
@@ -25,12 +25,11 @@ _STRING_OR_COMMENT = re.compile(
 )
 _STARTS_CODE = re.compile(
     r"""\b(?:system|[pP]open|exec(?:Sync)?|shell_exec|eval|get(?:status)?output)(?:\s*\(| ["'])|\bqx\b"""
-    r"""|shell\W+[Tt]rue|["']-l?c["']|`[^`\0]*\0"""
+    r"""|shell\W+[Tt]rue|["']-l?c["']"""
 )
 _SUBSTITUTION = re.compile(r"s([/|#,@!:])(?:\\.|(?!\1)[^\\\0])*\1(?:\\[^\0]|(?!\1)[^\\])*\1[gI0-9]*")
 _RUN_BY_OTHERS = re.compile(r"PS\d|\w*COMMAND|\w*PAGER|EDITOR|(?:BASH_)?ENV|PATH|LD_\w+")
 _COMMAND_FLAG = re.compile(r"-c|--(?:command|cmd|exec|run|eval)")
-_TAKES_ANY_VALUE = re.compile(r"--|-[dHbu]|--(?:data[\w-]*|header|cookie|user|oauth2-bearer)")
 
 
 def fill_command(source: str, values: Mapping[int, str]) -> dict[int, str]:
@@ -84,7 +83,7 @@ class _Filler:
             raise Unproved("inside so many shells")
         if depth and EXPANSION in source:  # What it expands to could open a quote.
             self.limits[_NOTHING] = "a second shell"
-            self._require(source, _INERT, "in a second shell's script that also holds a $")
+            self._require(source, INERT, "in a second shell's script that also holds a $")
         try:
             script = parse(source)
         except Unproved:
@@ -96,10 +95,11 @@ class _Filler:
             self._note_run_file(command.words[programs.program_at(command.words) :])
         for command in script.commands:
             self.command(command, depth)
+        delimiters = "\n".join(script.delimiters)
         for slot in slots(source):
-            if slot not in script.quoting or any(self.spelt[slot] in each for each in script.delimiters):
+            if slot not in script.quoting or self.spelt[slot] in delimiters:
                 raise Unproved("where it could end a here-document")
-            self.spelt[slot] = _quoted(self.spelt[slot], script.quoting[slot])
+            self.spelt[slot] = quoted(self.spelt[slot], script.quoting[slot])
 
     def command(self, command: Command, depth: int) -> None:
         at = programs.program_at(command.words)
@@ -118,13 +118,13 @@ class _Filler:
         elif program in ("eval", "ssh"):
             start = programs.remote_command_at(arguments) if program == "ssh" else 0
             self._require(" ".join(arguments[:start]), _NOTHING, "in the options of ssh")
-            data = self._shell(["-c", " ".join(arguments[start:])][: 2 * len(arguments[start:])], [], depth)
-            data += command.inputs
+            joined = " ".join(arguments[start:])
+            data = self._shell(["-c", joined] if joined else [], command.inputs, depth)
         elif program in programs.INTERPRETERS or program == "sed":
             data = self._interpreter(program, arguments, command.inputs)
-        elif program in programs.REREADERS or (program in ("source", "") and word):
+        elif program in programs.REREADERS or word in ("source", "."):
             self._require(" ".join(arguments + command.inputs), _NOTHING, f"in what {word} reads")
-            if word not in ("source", ".") or not re.fullmatch(r"(?!/dev/)[^\1]+", "".join(arguments[:1])):
+            if word not in ("source", ".") or _may_be_a_pipe("".join(arguments[:1])):
                 self.limits[_NOTHING] = word
             data = []
         else:
@@ -136,12 +136,13 @@ class _Filler:
     def source(self, text: str) -> None:
         if "\0" in _STRING_OR_COMMENT.sub("", text):
             raise Unproved("in a program's source, outside a string")
-        starts_code = _STARTS_CODE.search(text)
+        in_backticks = (each[1] == "`" and "\0" in each[0] for each in _STRING_OR_COMMENT.finditer(text))
+        starts_code = _STARTS_CODE.search(text) or any(in_backticks)
         self._require(text, _STRING_SAFE, "in a string of a program, which this value could end")
         if starts_code:
-            self._require(text, _INERT, "in a program that runs other code")
+            self._require(text, INERT, "in a program that runs other code")
         if EXPANSION in text:
-            self.limits[_INERT if starts_code else _STRING_SAFE] = "a program's source"
+            self.limits[INERT if starts_code else _STRING_SAFE] = "a program's source"
 
     def _shell(self, arguments: list[str], inputs: list[str], depth: int) -> list[str]:
         """Fill its script, and give the words and the input that are only data. So do the next two."""
@@ -149,10 +150,10 @@ class _Filler:
         operand = "".join(arguments[at : at + 1])
         if "c" in letters:
             self.script(operand, depth + 1)
-        elif operand and "s" not in letters and not operand.startswith("/dev/"):
+        elif "s" not in letters and not _may_be_a_pipe(operand):
             self._require(operand, _NOTHING, "as the name of a script")
-            if operand.endswith(EXPANSION):
-                self.limits[_NOTHING] = "a second shell"
+        elif operand.endswith(EXPANSION):
+            self.limits[_NOTHING] = "a second shell"
         else:
             self._scripts(inputs, depth, "a second shell")
             return arguments[at:]
@@ -190,7 +191,7 @@ class _Filler:
         elif program not in programs.CLIENTS and program not in ("echo", "grep"):
             for before, word in pairwise(["", *arguments]):
                 if _COMMAND_FLAG.fullmatch(before) or name_of(word.partition(" ")[0]) in programs.COMMON:
-                    self._require(word, _INERT, f"in a command that {program} may run")
+                    self._require(word, INERT, f"in a command that {program} may run")
         if program in programs.CLIENTS:
             return arguments + command.inputs
         # What goes into a script is code, whenever that is run.
@@ -228,46 +229,21 @@ class _Filler:
             self.run_files.add(_base(words[0]))
 
     def _require_no_option(self, program: str, arguments: list[str], data: list[str]) -> None:
-        """curl reads a word that starts with @ as the name of a file."""
-        for at, word in enumerate(arguments):
-            if (found := SLOT.match(word)) and (value := self.values[int(found[1])])[0] in "-@":
-                as_data = (
-                    program in ("echo", "for", "[", "[[", "test")
-                    or (program == "printf" and at > 0)
-                    or "--" in arguments[:at]
-                    or (program == "curl" and at > 0 and _TAKES_ANY_VALUE.fullmatch(arguments[at - 1]))
-                    or (program in programs.SHELLS | programs.INTERPRETERS and program != "sed" and at > 1)
-                )
-                if word in data and not (as_data and value[0] == "-"):
-                    raise Unproved(
-                        f"at the start of a word, where its first character, {value[0]}, would make it an "
-                        "option (put -- before it, or write --option=HANDLE)"
-                    )
+        for word in set(programs.possible_options(program, arguments)).intersection(data):
+            if word.startswith(EXPANSION):
+                self.limits[_NO_OPTION] = f"{program} as an option (put -- before the variable)"
+            elif found := SLOT.match(word):
+                where = "at the start of a word, and starts with - (put -- before it, or use --name=HANDLE)"
+                self._require(found[0], _NO_OPTION, where)
 
     def _require(self, text: str, pattern: re.Pattern[str], where: str) -> None:
         if not all(pattern.fullmatch(self.values[slot]) for slot in slots(text)):
             raise Unproved(where)
 
 
+def _may_be_a_pipe(file: str) -> bool:
+    return not file or file.startswith("/dev/") or file.endswith(EXPANSION)
+
+
 def _base(path: str) -> str:
     return path.rpartition("/")[2]
-
-
-def _quoted(text: str, quoting: Quoting) -> str:
-    match quoting:
-        case Quoting.BARE:  # Digits could name a file descriptor, and a comma could split braces.
-            return text if _INERT.fullmatch(text) and not text.isdigit() else f"'{_in_single(text)}'"
-        case Quoting.SINGLE:
-            return _in_single(text)
-        case Quoting.DOUBLE:  # No backslash protects a ! from an interactive shell.
-            return f'"{shlex.quote(text)}"' if re.search(r'[$`"\\!]', text) else text
-        case Quoting.DOCUMENT:
-            return re.sub(r"[$`\\]", r"\\\g<0>", text)
-        case Quoting.DOLLAR_SINGLE if re.search(r"['\\]", text):
-            raise Unproved("inside $'...'")
-        case _:
-            return text
-
-
-def _in_single(text: str) -> str:
-    return text.replace("'", "'\\''")

@@ -1,7 +1,7 @@
 """Which program a command runs, and which of its words that program reads as code."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 
@@ -26,9 +26,11 @@ _WRAPPERS = _names(
     "builtin busybox chroot command doas env exec ionice nice nohup setsid stdbuf strace sudo time timeout "
     "xargs"
 )
-_RUNS_CODE = SHELLS | INTERPRETERS | {"eval", "sed", "ssh"}
-_KNOWN = _RUNS_CODE | _PLAIN | REREADERS | NAMERS
-COMMON = (_KNOWN | _WRAPPERS) - _names("at batch expect for let make read screen script time watch") | _names(
+_STARTED = SHELLS | INTERPRETERS | CLIENTS | {"eval", "sed", "ssh"}
+_KNOWN = _STARTED | _PLAIN | REREADERS | NAMERS
+COMMON = (_KNOWN | _WRAPPERS) - _names(
+    "[ [[ at batch expect for let make read screen script time watch"
+) | _names(
     "aws az base cd chmod cp docker gcloud gh git gsutil kubectl ls mkdir mv npm npx openssl pip rm rsync "
     "scp sleep tar touch unzip uv"
 )
@@ -38,6 +40,7 @@ ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=")
 _KEYWORDS = _names("! { } if then elif else while until do coproc")
 _CODE_FLAG = re.compile(r"-[A-Za-z]{0,3}[ceEpr]|--(?:eval|print|expression|command|source)")
 _FLAG_ARITY = {"--arg": 2, "--argjson": 2, "--rawfile": 2, "--slurpfile": 2, "-F": 1, "-W": 1, "-X": 1}
+_TAKES_ANY_VALUE = re.compile(r"-[dHbu]|--(?:data[\w-]*|header|cookie|user|oauth2-bearer)")
 _SSH_FLAG_WITH_VALUE = re.compile(r"-[A-Za-z]*[BbcDEeFIiJLlmOoPpQRSWw]")
 
 
@@ -55,16 +58,12 @@ def program_at(words: Sequence[str]) -> int:
             continue
         if name in _WRAPPERS:
             wrapped = True
-        elif name in _KNOWN:
+        elif name in _KNOWN or "\0" in word:
             return at
-        elif "\0" in word or not (wrapped and (re.match(r"[-0-9]", word) or before.startswith("-"))):
+        elif not (wrapped and (re.match(r"[-0-9]", word) or before.startswith("-"))):
             # Any program may start another, as `docker exec` and `find -exec` do.
             for later in range(at + 1, len(words)):
-                if "\0" in words[later - 1]:
-                    break
-                if name_of(words[later]) in _RUNS_CODE | CLIENTS:
-                    return later
-                if words[later - 1] in ("-exec", "-execdir", "-ok"):
+                if name_of(words[later]) in _STARTED or words[later - 1] in ("-exec", "-execdir", "-ok"):
                     return later
             return at
     return len(words)
@@ -86,6 +85,18 @@ def remote_command_at(arguments: Sequence[str]) -> int:
         hosts += not arguments[at].startswith("-")
         at += 1 + bool(_SSH_FLAG_WITH_VALUE.fullmatch(arguments[at]))
     return at
+
+
+def possible_options(program: str, arguments: Sequence[str]) -> Iterator[str]:
+    """The words that would be options if they started with a dash."""
+    if program in ("echo", "for", "case", "[", "[[", "test"):
+        return
+    past_script = program == "printf" or program in SHELLS or program in ("python", "ruby")
+    for before, word in pairwise(["", *arguments[: 1 if past_script else None]]):
+        if word == "--":
+            return
+        if not (program == "curl" and _TAKES_ANY_VALUE.fullmatch(before)):
+            yield word
 
 
 def source_words(program: str, arguments: Sequence[str]) -> list[str] | None:

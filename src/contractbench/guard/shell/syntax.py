@@ -33,7 +33,7 @@ class Quoting(Enum):
     DOCUMENT = auto()
     """A here-document in which `$` expands."""
     VERBATIM = auto()
-    """A quoted here-document, or a comment."""
+    """A quoted here-document."""
 
 
 @dataclass
@@ -52,12 +52,13 @@ class Script:
     commands: list[Command] = field(default_factory=list)
     """Those in substitutions too."""
     quoting: dict[int, Quoting] = field(default_factory=dict)
-    delimiters: list[str] = field(default_factory=list)
+    delimiters: set[str] = field(default_factory=set)
 
 
 def parse(source: str) -> Script:
     script = Script()
     _Reader(source, script, 0).commands(nested=False)
+    script.commands = [command for command in script.commands if command != Command()]
     return script
 
 
@@ -83,9 +84,9 @@ class _Reader:
                 if nested or documents:
                     raise _unreadable("an unclosed $( or here-document")
                 return
-            if self._take("#"):
+            if self._take("#"):  # Quoted all the same, since an interactive zsh has no comments.
                 end = self.text.find("\n", self.at)
-                self._literal(len(self.text) if end < 0 else end, Quoting.VERBATIM)
+                self._literal(len(self.text) if end < 0 else end, Quoting.BARE)
             elif self._take("\n"):
                 for document in documents:
                     self._document(*document)
@@ -103,6 +104,8 @@ class _Reader:
                     documents.append((command, word, self.text[start : self.at] != word, found[1] == "<<-"))
                 elif ">" in found[1]:
                     command.outputs.append(word)
+                if found[0].startswith("&"):  # To dash, this ends the command.
+                    command = self._new_command()
             elif self._take("("):
                 in_array, parentheses = self.text.endswith("=(", 0, self.at), parentheses + 1
                 command = command if in_array else self._new_command()
@@ -238,7 +241,7 @@ class _Reader:
             if self.at == len(self.text) or line == delimiter or line.startswith(f"{delimiter})"):
                 raise _unreadable("a here-document whose end is unclear")
             lines.append(line + "\n")
-        self.script.delimiters.append(delimiter)
+        self.script.delimiters.add(delimiter)
         body = _Reader("".join(lines), self.script, self.depth + 1)
         command.inputs.append(
             self._noted(body.text, Quoting.VERBATIM) if quoted else body._expanding("", Quoting.DOCUMENT)
