@@ -27,7 +27,7 @@ async def main(prompt):
     tool, *agents = (block.text for block in blocks(ROOT / "docs/guard.md") if block.language == "py")
     for agent in agents:
         # The stand-in asks more of a client of a reasoning model than the frameworks give by default.
-        exec(f"{tool}\n{agent}".replace("gpt-5.2", "plain"), names := {})
+        exec(f"{tool}\n{agent}".replace("gpt-5.2", "gpt-4o"), names := {})
         add_cut(names)
         await names["answer"](prompt)
         names["Guard"] = partial(Guard, shortest=10_000)  # It hides nothing, which shows what the cut does.
