@@ -39,6 +39,9 @@ def guard(bench: Bench) -> Iterator[Figure]:
     for name, page in pages.items():
         [cost] = interleaved(bench.size(101), lambda page=page: _cpu_ms(Guard().shield, page))
         yield Figure(f"Guard.shield on a page {name}", "ms", cost, at_most=5)
+    tokens = _filled(lambda: f'{{"id": 1, "token": "{_token(draw, 48)}"}},\n', _PAGE)
+    [cost] = interleaved(bench.size(11), lambda: _cpu_ms(Guard().shield, tokens))
+    yield Figure("Guard.shield on a page of nothing but tokens", "ms", cost)
     full = Guard()
     handle, *_ = full.shield([_url(draw, 150) for _ in range(bench.size(2000))])
     call = {"command": f"curl -sS {handle} -H 'X-Request-Id: {_token(draw, 18)}' -o report.pdf"}

@@ -10,6 +10,8 @@ from contractbench.diagnosis.randomness import has_random_part
 from contractbench.diagnosis.transforms import unescape_html
 
 _URL = re.compile(r"""h(?<![^\s"'>(]h)ttps?://[!#-;=?-~]++""")
+_ID_FIELD = re.compile(r'": ?"(?:(?<=[iI]d":")|(?<=[iI]d": ")|(?<=sha":")|(?<=sha": "))[0-9a-f-]{12,40}"')
+_UNQUOTED = re.compile(r"[\w:/?&;=%.+~-]*[\w=](?=\)?\Z)")
 _MAYBE_SIGNED = re.compile("sig|mac=|hdnts=")
 _ENTITY = re.compile(r"&[#\w]+;")
 _REST_OF_URL = re.compile(r"[!#-;=?-\[\]-~]{0,2000}+")
@@ -19,7 +21,7 @@ _HIDABLE = re.compile(r"[!#-\[\]-~]*+")
 def candidates(text: str, long_part: int) -> Iterator[Opaque]:
     """None holds a space, a control character, a double quote or a backslash, so each is valid in JSON.
 
-    A URL with no signature is left out if it has no part of `long_part` characters.
+    Ids in JSON are left out, and so is a URL with no signature and no part of `long_part` characters.
     """
     links: list[Opaque] = []
 
@@ -34,7 +36,8 @@ def candidates(text: str, long_part: int) -> Iterator[Opaque]:
             plain = False
         return " " * len(url[0]) if plain else url[0]
 
-    others = (_in_full(each._replace(text=text)) for each in find_opaque(_URL.sub(settled, text)))
+    rest = _ID_FIELD.sub(lambda field: " " * len(field[0]), _URL.sub(settled, text))
+    others = (_in_full(each._replace(text=text)) for each in find_opaque(rest))
     end = 0
     for found in heapq.merge(links, others, key=attrgetter("start")):
         if found.start >= end and _HIDABLE.fullmatch(found.value):
@@ -48,9 +51,13 @@ def is_shortened(found: Opaque) -> bool:
 
 
 def _signed_link(url: re.Match[str]) -> Opaque | None:
-    """The common case, in which double quotes say where it ends."""
+    """The common cases, in which it is plain where it ends."""
     text, (start, end), written = url.string, url.span(), url[0]
-    if text[start - 1 : start] + text[end : end + 1] != '""' or "\\" in written or "..." in written:
+    if text[start - 1 : start] + text[end : end + 1] != '""':
+        if not start or not (bare := _UNQUOTED.match(written)):
+            return None
+        end, written = start + bare.end(), bare[0]
+    if "\\" in written or "..." in written:
         return None
     value = written.replace("&amp;", "&")
     if _ENTITY.search(value) or not has_random_part(signature_of(value) or ""):
