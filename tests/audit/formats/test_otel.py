@@ -62,6 +62,12 @@ def test_a_tools_span_with_no_id_is_matched_by_name(tmp_path):
     assert [each.at - START for each in only(read(tmp_path, otlp(spans)))[1:]] == [1, 2.5, 4, 5]
 
 
+def test_a_run_whose_call_was_not_recorded_is_noted(tmp_path):
+    spans = otel_spans(STEPS)
+    trace = read(tmp_path, otlp([*spans[:2], spans[3]]))
+    assert trace.notes == ["Left out (a tool's run whose call is in no model's span): span 3."]
+
+
 def test_messages_that_an_attribute_limit_cut_cost_nothing_else(tmp_path):
     def cut(sent, reply):
         fields, events = samples.as_strings(sent, reply)

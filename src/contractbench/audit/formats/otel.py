@@ -52,16 +52,14 @@ def _grouped(spans: list[Span]) -> list[list[Span]]:
     for span in spans:
         for _, fields in span.events:  # The newer conventions may put all of a span's content in one event.
             span.attributes |= {name: value for name, value in fields.items() if name.startswith("gen_ai.")}
-        if conversation := span.attributes.get("gen_ai.conversation.id") or stated.get(
-            (span.trace, span.parent)
-        ):
+        inherited = stated.get((span.trace, span.parent))
+        if conversation := span.attributes.get("gen_ai.conversation.id") or inherited:
             stated[span.trace, span.id] = str(conversation)
             stated.setdefault((span.trace, "any"), str(conversation))
     groups = defaultdict(list)
     for span in spans:
-        groups[stated.get((span.trace, span.id)) or stated.get((span.trace, "any")) or span.trace].append(
-            span
-        )
+        key = stated.get((span.trace, span.id)) or stated.get((span.trace, "any")) or span.trace
+        groups[key].append(span)
     return list(groups.values())
 
 
@@ -80,7 +78,12 @@ def _read_group(spans: list[Span], draft: Draft) -> list[Conversation]:
             elif span.place in chosen:
                 _add_request(history, span)
     found = history.finish()
-    if any(call.raw_arguments != "{}" for each in draft.messages for call in each.tool_calls or ()):
+    calls = [call for each in draft.messages for call in each.tool_calls or ()]
+    if any(call.raw_arguments != "{}" for call in calls):
+        written = {"", *(call.call_id for call in calls)}
+        for run in runs:
+            if run.call_id not in written:
+                draft.notes.left_out(run.place, "a tool's run whose call is in no model's span")
         return found
     if any(run.arguments is not None for run in runs):
         return _from_runs(runs, draft)
@@ -98,12 +101,11 @@ def _from_runs(runs: list[Run], requests: Draft) -> list[Conversation]:
         if message.role in ("assistant", "tool"):
             break
         draft.append(message, place)
-    steps = [(run.start, number, False) for number, run in enumerate(runs)]
-    steps += [
-        (max(run.end, run.start) if run.end and run.start else run.start, n, True)
-        for n, run in enumerate(runs)
-    ]
-    for _, number, has_ended in sorted(steps, key=lambda step: (step[0] or (0,), *step[1:])):
+    steps = []
+    for number, run in enumerate(runs):
+        start = run.start.seconds if run.start else 0
+        steps += [(start, number, False), (max(start, run.end.seconds if run.end else 0), number, True)]
+    for _, number, has_ended in sorted(steps):
         run = runs[number]._replace(call_id=str(number))
         if has_ended:
             add_result(draft, run)
@@ -114,9 +116,8 @@ def _from_runs(runs: list[Run], requests: Draft) -> list[Conversation]:
 
 
 def _operation(span: Span) -> object:
-    return span.attributes.get(
-        "gen_ai.operation.name", "execute_tool" if "gen_ai.tool.name" in span.attributes else None
-    )
+    implied = "execute_tool" if "gen_ai.tool.name" in span.attributes else None
+    return span.attributes.get("gen_ai.operation.name", implied)
 
 
 def _has_messages(span: Span) -> bool:
@@ -172,10 +173,8 @@ def _from_events(span: Span, side: str) -> Iterator[dict[str, Any]]:
     for name, fields in span.events:
         fields = fields | _structured(fields.get("gen_ai.event.content") or {})
         if side == "completion" and name == "gen_ai.choice":
-            role, message = (
-                "assistant",
-                {"tool_calls": fields.get("tool_calls")} | _structured(fields["message"]),
-            )
+            role = "assistant"
+            message = {"tool_calls": fields.get("tool_calls")} | _structured(fields["message"])
         elif side == "prompt" and (found := _MESSAGE_EVENT.fullmatch(name)):
             role, message = found[1], fields
         else:
