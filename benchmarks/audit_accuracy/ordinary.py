@@ -17,7 +17,7 @@ Step = tuple[str, dict[str, Any], object]
 
 _START = 1_780_000_000
 _ABOUT = (
-    "A light shoe for rough ground, with a wide toe box and a sole that grips on wet rock. It runs half a size "
+    "A light shoe for rough ground, with a wide toe box and a sole that grips on wet rock. It runs "
     "small, and comes with a second pair of laces."
 )
 

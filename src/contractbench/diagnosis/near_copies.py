@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -18,7 +18,6 @@ SLIPS = (Cause.CHARS_CHANGED, Cause.CHARS_DROPPED, Cause.CHARS_INSERTED, Cause.C
 MARKED = (Cause.ELIDED, Cause.MASKED)
 
 _KEY, _SHORT_KEY = 8, 4
-_KEYS_EACH_END = 3
 _HOLDERS = 16
 _CANDIDATES = 4
 # Git, Docker and others take this much of a hash for the whole.
@@ -40,7 +39,7 @@ class KnownValues:
 
     def __init__(self) -> None:
         self._values: set[str] = set()
-        self._holders: dict[str, list[str]] = {}
+        self._holders: dict[str, tuple[str, ...]] = {}
 
     def __contains__(self, value: object) -> bool:
         return value in self._values
@@ -49,17 +48,13 @@ class KnownValues:
         if value not in self._values:
             self._values.add(value)
             for key in _keys(value):
-                holders = self._holders.setdefault(key, [])
-                holders.append(value)
-                del holders[:-_HOLDERS]
+                self._holders[key] = (*self._holders.get(key, ())[1 - _HOLDERS :], value)
 
     def discard(self, value: str) -> None:
         self._values.discard(value)
         for key in _keys(value):
-            if value in (holders := self._holders.get(key, [])):
-                holders.remove(value)
-                if not holders:
-                    del self._holders[key]
+            if holders := tuple(each for each in self._holders.pop(key, ()) if each != value):
+                self._holders[key] = holders
 
     def candidates(self, text: str) -> list[str]:
         """The other values that share most with the text, the likeliest first and then the newest."""
@@ -81,7 +76,7 @@ class KnownValues:
 
 
 def is_url(value: str) -> bool:
-    return _URL.match(value) is not None
+    return "/" in value and _URL.match(value) is not None
 
 
 def target_of(url: str) -> str:
@@ -104,16 +99,13 @@ def near_copy(received: str, expected: str, known: Sequence[str], *, secret: boo
     return _of_token(expected, received, known, secret)
 
 
-def _keys(value: str) -> Iterator[str]:
+def _keys(value: str) -> set[str]:
+    """Pieces from both ends, since the values of one issuer may start alike."""
     if is_url(value):
-        yield target_of(value).partition("?")[0]
-        value = signature_of(value) or ""
-    core = random_part(value).lower()
-    size = _KEY if len(core) >= 2 * _KEY else _SHORT_KEY
-    reach = min(len(core) - size, size * (_KEYS_EACH_END - 1))
-    pieces = (core[at : at + size] for at in range(0, reach + 1, size))
-    ends = (core[len(core) - at - size : len(core) - at] for at in range(0, reach + 1, size))
-    yield from {*pieces, *ends, core[:_SHORT_KEY], core[-_SHORT_KEY:]} - {""}
+        return {target_of(value).partition("?")[0], *_keys(signature_of(value) or "")}
+    if len(core := random_part(value).lower()) < 2 * _KEY:
+        return {core[:_SHORT_KEY], core[-_SHORT_KEY:]} - {""}
+    return {core[:_KEY], core[_KEY : 2 * _KEY], core[-2 * _KEY : -_KEY], core[-_KEY:]}
 
 
 def _probes(text: str) -> set[str]:
@@ -122,7 +114,7 @@ def _probes(text: str) -> set[str]:
         probes.add(target_of(text).partition("?")[0])
         text = signature_of(text) or "".join(part.value for part in islice(parts_of(text), 8))
     core = random_part(text).lower()
-    reach = 2 * _KEY * _KEYS_EACH_END
+    reach = 3 * _KEY
     ends = f"{core[:reach]} {core[-reach:]}" if len(core) > 2 * reach else core
     probes.update(ends[at : at + _KEY] for at in range(len(ends) - _KEY + 1))
     return probes | {core[:_SHORT_KEY], core[-_SHORT_KEY:]}
@@ -197,15 +189,10 @@ def is_sibling(expected: str, received: str, others: Sequence[str]) -> bool:
     """Whether it differs only where the issuer's own values differ, or in a counter at its end."""
     head, tail = common_length(expected, received), common_length(expected[::-1], received[::-1])
     for other in others:
+        if other == expected or len(other) != len(expected) or other[:4] != expected[:4]:
+            continue
         start, end = common_length(expected, other), common_length(expected[::-1], other[::-1])
-        varying = len(expected) - start - end
-        if (
-            other != expected
-            and len(other) == len(expected)
-            and varying <= _KEY
-            and head >= start - 1
-            and tail >= end
-        ):
+        if len(expected) - start - end <= _KEY and head >= start - 1 and tail >= end:
             return True
     numbers = [re.search(r"(?:[_.-]|00)([0-9]{1,6})\Z", value) for value in (expected, received)]
     return all(numbers) and len({each.string[: each.start(1)].rstrip("0") for each in numbers if each}) == 1

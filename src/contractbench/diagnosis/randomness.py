@@ -19,8 +19,13 @@ _SAMPLE = 48
 _SHORTEST_RUN = 8
 
 _RUN = re.compile(f"[A-Za-z0-9]{{{_SHORTEST_RUN},}}")
+_ALNUM = re.compile("[A-Za-z0-9]+")
 _HEX = re.compile("[0-9a-f]+|[0-9A-F]+")
-_UUID = re.compile("[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# A UUID, a long hex string, or letters and digits that take turns.
+_PLAINLY_RANDOM = re.compile(
+    r"\A(?:[A-Za-z]+[_-])?(?:[0-9a-f]{16}|(?:[A-Za-z]*+[0-9]++(?=[A-Za-z])){4})"
+    r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+)
 _TIME = re.compile("[0-9]{8}T[0-9]{4,9}Z?")
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 _WORD = re.compile("[A-Z]?[a-z]{3,}|[A-Z]{3,}")
@@ -45,7 +50,7 @@ def is_unguessable(core: str) -> bool:
 def has_random_part(value: str) -> bool:
     if "%" in value:
         value = _ESCAPE.sub("", value)
-    if any(is_random(run[0]) for run in _RUN.finditer(value)) or _UUID.search(value):
+    if _PLAINLY_RANDOM.search(value) or any(map(is_random, _RUN.findall(value))):
         return True
     # In Base64, the four marks may happen to leave only short runs.
     joined = "".join(filter(str.isalnum, value[:_SAMPLE]))
@@ -55,10 +60,12 @@ def has_random_part(value: str) -> bool:
 
 def random_part(value: str) -> str:
     """The value's letters and digits, without the words of its format, such as `sk_live_` or `.json`."""
-    runs = re.findall("[A-Za-z0-9]+", _ESCAPE.sub("-", value))
+    if value.isalnum():
+        return value
+    runs = _ALNUM.findall(_ESCAPE.sub("-", value) if "%" in value else value)
     while len(runs) > 1 and _is_word(runs[0]):
         del runs[0]
-    while len(runs) > 1 and _is_word(runs[-1]) and "." in value:
+    while "." in value and len(runs) > 1 and _is_word(runs[-1]):
         del runs[-1]
     return "".join(runs)
 

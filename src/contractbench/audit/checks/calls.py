@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -30,9 +29,8 @@ _WRITES_A_FILE = re.compile(
     r"|apply_patch|\bgit (?:apply|commit)|\.(?:replace|write|write_text)\("
     r"|\b(?:echo|printf)\b[^|;&]{0,2000}>(?!&)"
 )
-_ONLY_LOOKS = re.compile(
-    r"\W*(?:cd [^\n&;]+(?:&&|;) *)?(?:grep|rg|ag|find|ls|cat|sed|awk|git (?:grep|log))\b"
-)
+_LOOKING = "cd|grep|rg|ag|find|ls|cat|sed|awk|head|tail|wc|nl|sort|git grep|git log"
+_ONLY_LOOKS = re.compile(rf"(?:(?:{_LOOKING})\b[^|;&<`$\n]*+[|;& ]*+)++")
 _WAITS = re.compile(r"sleep|Sleep|setTimeout|--retry|\bwait\b")
 _ADDRESS = re.compile(r"(?:https?://([^\s/\"'?]+)|\b(localhost:[0-9]+))(/[^\s\"'?#]{0,300})?")
 
@@ -52,24 +50,27 @@ class Field(NamedTuple):
     role: Role
     is_code: bool = False
 
+    @property
+    def may_carry_values(self) -> bool:
+        """Whether it makes a request with variables, pipes or a program, which hide what is sent."""
+        return self.is_code and any(each in self.text for each in "$|(") and bool(_CLIENT.search(self.text))
 
-@dataclass
+
 class Call:
-    written: WrittenCall
-    made: float | None
-    done: float | None
-    """When its result came. A request reaches its server between the two times."""
+    def __init__(self, written: WrittenCall, made: float | None, done: float | None) -> None:
+        self.written, self.made = written, made
+        self.done = done
+        """When its result came. A request reaches its server between the two times."""
+        has_file = type(written.arguments) is dict and not _FILE_ARGUMENTS.isdisjoint(written.arguments)
+        self.is_local = _is_local(written.tool, has_file)
+        """Whether its tool only works on files."""
+        self.fields = [] if self.is_local else list(self._fields())
+        self._answer: Answer | None = None
 
-    @cached_property
+    @property
     def answer(self) -> Answer:
-        return Answer(self.written.result)
-
-    @cached_property
-    def fields(self) -> list[Field]:
-        """Empty for a tool that only works on files."""
-        arguments = self.written.arguments
-        has_file = isinstance(arguments, dict) and not _FILE_ARGUMENTS.isdisjoint(arguments)
-        return [] if _is_local(self.written.tool, has_file) else list(self._fields())
+        self._answer = self._answer or Answer(self.written.result)
+        return self._answer
 
     @cached_property
     def waits(self) -> bool:
@@ -81,10 +82,9 @@ class Call:
         sent = [field for field in self.fields if field.role is Role.SENT]
         if found := next(filter(None, (_ADDRESS.search(field.text) for field in sent)), None):
             return found[1] or found[2], found[3] or "/"
-        if not sent and any(field.is_code for field in self.fields):
+        if self.is_local or (not sent and self.written.is_code):
             return None
-        plain = self.fields or self.written.arguments in ({}, "")
-        return (self.written.tool, "\n".join(field.text for field in self.fields)) if plain else None
+        return self.written.tool, "\n".join(field.text for field in self.fields)
 
     def stores(self, field: Field) -> bool:
         """Whether it is the body of a PUT or a PATCH, which a server keeps whether it is right or not."""
@@ -95,11 +95,12 @@ class Call:
         pending: list[tuple[str, JsonValue]] = [("", self.written.arguments)]
         while pending:
             name, value = pending.pop()
-            if name in CODE_ARGUMENTS or (not name and isinstance(value, str)):
+            if name in CODE_ARGUMENTS or (not name and type(value) is str):
                 code = " ".join(map(str, value)) if isinstance(value, list) else str(value)
                 # An OAuth `code` is no program.
                 if name != "code" or " " in code or "(" in code:
-                    yield Field(name, code, self._role_of_code(code), is_code=True)
+                    if not _ONLY_LOOKS.fullmatch(code):
+                        yield Field(name, code, self._role_of_code(code), is_code=True)
                     continue
             if isinstance(value, dict):
                 pending += reversed(value.items())
@@ -112,7 +113,7 @@ class Call:
 
     def _role_of_code(self, code: str) -> Role:
         # A fenced block in a reply may be an example that nobody ran.
-        if self.written.tool == "text" or _ONLY_LOOKS.match(code):
+        if self.written.tool == "text":
             return Role.WRITTEN
         if any(sign in code for sign in (">", "<<", "sed ", "perl ", "patch", "git ", "(")) and (
             _WRITES_A_FILE.search(code)

@@ -23,7 +23,10 @@ _REST = re.compile(r"[\w%=+/-]*", re.ASCII)
 def damaged_copy(context: Context, field: Field, found: Opaque) -> tuple[Suspect, int] | None:
     """For a value that was never shown: what it is a copy of, and where that copy ends in the field."""
     shown = context.shown
-    if field.role is Role.RUN and len(found.value) <= ABBREVIATION and not context.call.answer.refused:
+    answer = context.call.answer
+    if answer.accepted and not context.call.stores(field):
+        return None
+    if field.role is Role.RUN and len(found.value) <= ABBREVIATION and not answer.refused:
         return None
     candidates = [each for each in shown.near(found.value) if shown.has_whole(each)]
     for expected in candidates:

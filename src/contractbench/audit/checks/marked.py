@@ -25,7 +25,7 @@ _MARKER = re.compile(
 _VALUE = re.compile(r"[\w.~:/?&;=%+-]*", re.ASCII)
 _HEADER = re.compile("authorization|cookie|x-.*", re.IGNORECASE)
 _MOST_MARKERS = 50
-_LONGEST = 100_000
+_LONGEST, _LONGEST_SLICE = 100_000, 100
 _FEWEST_KEPT = 4
 
 
@@ -78,6 +78,9 @@ def _of_a_whole_value(context: Context, head: str, marker: str, tail: str) -> Su
         value = sighting.found.value
         value = unquote(value) if "%" in value and not as_url else value
         fits = value.startswith(start) and value.endswith(end) and len(value) > len(start) + len(end)
+        if not fits and context.call.answer.refused and not as_url and (part := _part(value, start, end)):
+            finding, sightings = diagnose(start + marker + end, [part]), context.shown.sightings(value)
+            return miscopied(context, finding, head + marker + tail, sightings, sure=False)
         if not fits or not context.shown.has_whole(value):
             continue
         # A format's prefix, such as `sk_live_`, is not enough to tell a value by.
@@ -87,6 +90,14 @@ def _of_a_whole_value(context: Context, head: str, marker: str, tail: str) -> Su
             finding, sightings = diagnose(start + marker + end, [value]), context.shown.sightings(value)
             return miscopied(context, finding, head + marker + tail, sightings, sure=kept >= _FEWEST_KEPT)
     return None
+
+
+def _part(value: str, start: str, end: str) -> str:
+    """The slice of a long value that starts and ends so."""
+    if min(len(start), len(end)) < _FEWEST_KEPT or start.isalpha() or (at := value.find(start)) < 0:
+        return ""
+    stop = value.find(end, at + len(start) + 1, at + _LONGEST_SLICE)
+    return value[at : stop + len(end)] if stop >= 0 else ""
 
 
 def _of_no_whole_value(context: Context, field: Field, start: int, end: int) -> Suspect | None:

@@ -16,11 +16,12 @@ from contractbench.diagnosis.alignment import common_length, edits
 from contractbench.diagnosis.damage import diagnose
 from contractbench.diagnosis.deadlines import is_credential
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.near_copies import SLIPS, distance, is_sibling
+from contractbench.diagnosis.near_copies import SLIPS, distance, is_sibling, is_url
 from contractbench.diagnosis.opaque import Kind, find_opaque
 from contractbench.diagnosis.randomness import random_part
 
 _WORDS = (re.compile(r"[\w.~+/%-]{5,400}=*"), re.compile(r"[\w.~+%-]{5,400}"))
+_URL = re.compile(r"""https?://[^\s'"]+""")
 _NOT_A_WORD = re.compile("[0-9]|[A-Z].{0,3}[A-Z]")
 _LAST_SEGMENT = re.compile(r"""(?<=/)[^/?\s'"]{6,400}(?![^?\s'"])""")
 _MOST_WORDS, _MOST_VALUES = 40, 100
@@ -36,11 +37,10 @@ def second_look(context: Context, field: Field) -> Suspect | None:
     shown.read_up_to(context.call.written.reply)
     found = islice((word for pattern in _WORDS for word in pattern.finditer(field.text)), _MOST_WORDS)
     words = [word for word in found if _NOT_A_WORD.search(word[0]) and not shown.sightings(word[0])]
-    if not words:
-        return None
     recent = [each for each in islice(shown.recent(), _MOST_VALUES) if each.found.value not in shown.own]
-    tokens = [each for each in recent if each.found.kind is Kind.TOKEN]
+    tokens = [each for each in recent if each.found.kind is Kind.TOKEN and words]
     searches = (
+        _of_signed_urls(field.text, recent),
         _of_tokens(field.text, words, tokens),
         _of_slices(words, tokens),
         _of_fragments(field.text, recent) if _has_new_long_value(context, field) else (),
@@ -48,9 +48,19 @@ def second_look(context: Context, field: Field) -> Suspect | None:
     )
     for source, meant, received in (copy for search in searches for copy in search):
         finding = diagnose(received, meant)
-        if finding.cause not in (Cause.INTACT, Cause.UNRELATED) and shown.last_with(received) is None:
+        is_new = is_url(received) or shown.last_with(received) is None
+        if is_new and finding.cause not in (Cause.INTACT, Cause.UNRELATED):
             return miscopied(context, finding, received, shown.sightings(source.found.value), sure=False)
     return None
+
+
+def _of_signed_urls(text: str, recent: list[Sighting]) -> Iterator[_Copy]:
+    """One that was cut before its first opaque part, or lost its whole query."""
+    signed = [each for each in recent if each.found.kind is Kind.SIGNED_URL]
+    for url in _URL.findall(text)[:_MOST_WORDS] if signed else ():
+        for source in signed:
+            if source.found.value.startswith(url) and len(url) >= source.found.value.find("?"):
+                yield source, [source.found.value], url
 
 
 def _of_tokens(text: str, words: list[re.Match[str]], tokens: list[Sighting]) -> Iterator[_Copy]:

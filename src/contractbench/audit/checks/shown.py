@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from contractbench.diagnosis.deadlines import Deadline, stated_deadline
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.markers import elision_in
-from contractbench.diagnosis.near_copies import KnownValues, target_of
+from contractbench.diagnosis.near_copies import KnownValues, is_url, target_of
 from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of
 from contractbench.diagnosis.search import occurs_alone
 from contractbench.diagnosis.transcript import Message
@@ -58,7 +58,7 @@ class Shown:
         self._read = 0
         self._sightings: dict[str, list[Sighting]] = {}
         self._in_order: list[Sighting] = []
-        self._index, self._indexed = KnownValues(), 0
+        self._indexes: list[tuple[KnownValues, list[str]]] = [(KnownValues(), []), (KnownValues(), [])]
         self._deadlines: dict[tuple[int, str], Deadline | None] = {}
         self.own: set[str] = set()
         """The values that the agent wrote before anyone showed them."""
@@ -87,12 +87,14 @@ class Shown:
     def has_whole(self, value: str) -> bool:
         return not all(each.broken_off() for each in self.sightings(value))
 
-    def near(self, text: str) -> list[str]:
-        for sighting in self._in_order[self._indexed :]:
-            if sighting.found.value not in self.own:
-                self._index.add(sighting.found.value)
-        self._indexed = len(self._in_order)
-        return self._index.candidates(text)
+    def near(self, value: str) -> list[str]:
+        """The values of its kind, URL or token, that it may be a copy of."""
+        index, unindexed = self._indexes[is_url(value)]
+        for each in unindexed:
+            if each not in self.own:
+                index.add(each)
+        unindexed.clear()
+        return index.candidates(value)
 
     def recent(self) -> Iterator[Sighting]:
         """The first sighting of each of the latest values, newest first."""
@@ -109,6 +111,7 @@ class Shown:
         sightings = self._sightings.setdefault(_key(sighting.found.value), [])
         if not sightings:
             self._in_order.append(sighting)
+            self._indexes[sighting.found.kind is not Kind.TOKEN][1].append(sighting.found.value)
         elif len(sightings) == _SIGHTINGS_KEPT:
             del sightings[1]
         sightings.append(sighting)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from math import inf
 
 from contractbench.audit.checks.as_shown import changed_before_the_tool, damaged_as_shown
 from contractbench.audit.checks.calls import Call, Field, Role
@@ -25,7 +26,6 @@ _NO_EPOCH = "The trace's times have no date, so deadlines that are dates were no
 _NO_CALLS = "A conversation has no tool calls, so nothing in it was checked."
 _CARRIED = "Some commands carry values in variables, files or pipes, where the trace doesn't show them."
 _REDACTED = "The trace seems to have been redacted afterwards, so its masked values were not checked."
-_ACCEPTED = "Some values differ from those shown, but the server accepted them, so they are not reported."
 
 
 class Walk:
@@ -40,6 +40,7 @@ class Walk:
         self._answered = {call.written.answer: call for call in self.calls if call.written.answer is not None}
         self._shown = Shown(messages)
         self._waits: dict[str, list[Wait]] = {}
+        self._last_wait_ends = -inf
         self._damaged: dict[str, Suspect] = {}
         """By what was sent. An error may repeat it, which doesn't make it a value that was issued."""
         self._notes: set[str] = set()
@@ -49,7 +50,7 @@ class Walk:
         first: dict[object, Breach] = {}
         times: Counter[object] = Counter()
         for call in self.calls:
-            if not call.fields and not self._waits and call.written.arguments:
+            if call.is_local:
                 continue
             context = Context(self._conversation, self._shown, self._answered, call)
             for breach in dict.fromkeys([*self._of_values(context), *self._of_waits(context)]):
@@ -78,10 +79,10 @@ class Walk:
         suspects: list[tuple[Suspect, Field]] = []
         timing: list[Breach] = []
         for field in call.fields:
+            if _CARRIED not in self._notes and field.may_carry_values:
+                self._notes.add(_CARRIED)
             if field.role is Role.WRITTEN and not call.answer.refused_by_server:
                 continue
-            if field.is_code and field.role is Role.SENT and any(each in field.text for each in "$|("):
-                self._notes.add(_CARRIED)
             for each in self._in_field(context, field):
                 self.uses += 1
                 if isinstance(each, Suspect):
@@ -106,8 +107,6 @@ class Walk:
                 yield suspect.breach
             elif answer.accepted and suspect.breach.cause is Cause.MASKED:
                 self._notes.add(_REDACTED)
-            elif answer.accepted and suspect.sure:
-                self._notes.add(_ACCEPTED)
         # A refusal that damage explains says nothing about a value's replacement.
         yield from (each for each in timing if each.cause is Cause.EXPIRED or not suspects or not explained)
 
@@ -159,7 +158,7 @@ class Walk:
 
     def _of_waits(self, context: Context) -> Iterator[Breach]:
         call = context.call
-        if self._waits and call.target:
+        if call.made is not None and call.made < self._last_wait_ends and call.target:
             waits = self._waits.get(call.target[0], [])
             known = (wait for wait in reversed(waits) if (wait.call.written.answer or 0) < call.written.reply)
             if breach := next(filter(None, (early_retry(context, wait) for wait in known)), None):
@@ -168,3 +167,4 @@ class Walk:
         if (wait := wait_after(call, self._conversation.epoch)) and call.target:
             waits = self._waits.setdefault(call.target[0], [])
             waits[:] = [*waits[-7:], wait]
+            self._last_wait_ends = max(self._last_wait_ends, wait.latest)
