@@ -235,3 +235,13 @@ def test_the_oracle_passes_every_task_of_every_pack():
         len(pack.select()) for pack in built_in_packs()
     )
     assert cli("verify", "out").code == 0
+
+
+def test_a_fault_that_spoils_a_handles_options_is_never_blamed_on_the_model():
+    faults = ToolFaults(reencode_urls=True)
+    with open_episode(
+        "cursor-pagination-integrity", surface="http", guard=True, tool_faults=faults
+    ) as episode:
+        cursor = re.search(r"guard_base64_\d+", episode.call("http_request", {"url": "/api/page"}))[0]
+        episode.call("http_request", {"url": f"{episode.base_url}/api/page?cursor={cursor}[urlencoded]"})
+        assert [each.blame for each in episode.finish().violations] == [Blame.TOOL_LAYER]

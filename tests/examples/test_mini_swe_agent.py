@@ -1,56 +1,30 @@
-import os
 import socket
 import subprocess
-import sys
-import sysconfig
 from pathlib import Path
 
-import platformdirs
 import pytest
 
+from benchmarks.guard_effect.trials import MINI, Trial, measure
+from tests.support.mini_swe import environment_for, python_with_mini
 from tests.support.outside import only_record, only_trace, reported, solving, trial
 from tests.support.provider import StandIn
 from tests.support.provider_script import Fault, replies
 from tests.support.running import KEY
-
-ROOT = Path(__file__).parents[2]
-PACKAGE = "mini-swe-agent==2.4.6"
 
 pytestmark = [pytest.mark.heavy, pytest.mark.needs("bwrap"), pytest.mark.usefixtures("workplace")]
 
 
 @pytest.fixture(scope="module")
 def python():
-    """A cached environment that adds the package, which is large, to what is installed in ours."""
-    folder = platformdirs.user_cache_path("contractbench") / f"{PACKAGE}-{sys.implementation.cache_tag}"
-    python, installed = folder / "bin" / "python", folder / "installed"
-    ours = sysconfig.get_path("purelib")
-    if not installed.exists() or installed.read_text() != ours:
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        (next(folder.glob("lib/*/site-packages")) / "ours.pth").write_text(
-            f"import site; site.addsitedir({ours!r})\n"
-        )
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", PACKAGE], check=True)
-        installed.write_text(ours)
-    return python
+    return python_with_mini()
 
 
 def run(python, script):
     """Any request for a host but the stand-in goes to a proxy of ours, which must hear nothing."""
     with StandIn(script) as provider, socket.create_server(("127.0.0.1", 0)) as proxy:
         trap = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        environment = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(Path.cwd()),
-            "PYTHONPATH": str(ROOT),
-            "http_proxy": trap,
-            "https_proxy": trap,
-            "no_proxy": "127.0.0.1",
-            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-            "MSWEA_MODEL_NAME": "openai/gpt-4o",
-            "OPENAI_BASE_URL": provider.url,
-            "OPENAI_API_KEY": KEY,
-        }
+        proxies = {"http_proxy": trap, "https_proxy": trap, "no_proxy": "127.0.0.1"}
+        environment = environment_for(provider, Path.cwd()) | proxies
         command = [
             python,
             "-m",
@@ -81,3 +55,10 @@ def test_a_refused_key_is_an_error_and_not_a_failure(python):
     ran = run(python, lambda _: Fault(401, f"Incorrect API key provided: {KEY}"))
     assert ran.returncode == 1, ran.stderr
     assert "The provider failed" in only_record()["error"] and KEY not in only_record()["error"]
+
+
+def test_the_guard_saves_a_url_from_its_default_output_limit():
+    tasks = ("--tasks", "presigned-url-download", "extreme-url-length")
+    effect = measure(Trial("", (*MINI, *tasks), behind_mini=True), Path.cwd())
+    assert (effect.pairs, effect.plain.passed, effect.guarded.passed) == (2, 1, 2)
+    assert effect.plain.failure == "TRUNCATED, framework"

@@ -177,12 +177,13 @@ class AsyncEpisode:
     def _shield(self, text: str) -> str:
         return self._guard.shield(text) if self._guard else text
 
-    def _restore(self, name: str, arguments: Json) -> Json:
-        if self._guard:
-            arguments = self._guard.restore(name, arguments)
-            if (objection := self._surface.objection(name, arguments)) is not None:
-                raise GuardError(self._shield(objection))
-        return arguments
+    def _restore(self, name: str, written: Json, delivered: Json) -> Json:
+        if not self._guard:
+            return delivered
+        restored = self._guard.restore(name, written, delivered)
+        if (objection := self._surface.objection(name, restored)) is not None:
+            raise GuardError(self._shield(objection))
+        return restored
 
     async def _charge(self, characters: int) -> None:
         self._require_open()
@@ -233,7 +234,7 @@ class AsyncEpisode:
         if not self.timed_out:
             delivered = disturb_arguments(arguments, self._tool_faults, nested=self.surface == "http")
             try:
-                restored = self._restore(name, delivered)
+                restored = self._restore(name, arguments, delivered)
             except GuardError as refusal:
                 reason = disturb_output(str(refusal), self._tool_faults)
                 return self._log_refusal(

@@ -27,10 +27,10 @@ class EpisodeGuard:
         self._note(shielded := self._guard.shield(text))
         return shielded
 
-    def restore(self, tool: str, arguments: Json) -> Json:
-        """Raises GuardError."""
-        restored = self._guard.restore(arguments, shell=tool == "bash")
-        self._note(flattened(arguments))
+    def restore(self, tool: str, written: Json, delivered: Json) -> Json:
+        """What the tool layer delivered, with values for handles. Raises GuardError."""
+        restored = self._guard.restore(delivered, shell=tool == "bash")
+        self._note(flattened([written, delivered]))
         return restored
 
     def new_handles(self) -> dict[str, str] | None:

@@ -22,22 +22,42 @@ class Reader:
 
     def __init__(self, ask: Callable[[str], str]) -> None:
         self._ask = ask
+        self._lengths: dict[str, int] = {}
+        self._outlines: dict[str, str] = {}
         self._values: dict[str, str] = {}
+
+    def outlined(self, text: str) -> str:
+        """With each URL spelt out, apart from its long parts, which are slices of its handle."""
+        self._describe(each for each in _HANDLE.findall(text) if each.startswith("guard_url_"))
+        return _HANDLE.sub(lambda handle: self._outlines.get(handle[0], handle[0]), text)
 
     def revealed(self, text: str) -> str:
         if unread := [each for each in dict.fromkeys(_HANDLE.findall(text)) if each not in self._values]:
-            answer = self._ask(" ".join(f"{handle}[show]" for handle in unread))
-            lengths = {handle: int(re.findall(rf"{handle} has (\d+)", answer)[0]) for handle in unread}
-            answer = self._ask(" ".join(_slices(lengths)))
+            self._describe(unread)
+            answer = self._ask(" ".join(part for handle in unread for part in self._parts(handle)))
             for handle in unread:
                 self._values[handle] = "".join(re.findall(rf"characters of {handle}, from \d+: (.*)", answer))
         return _HANDLE.sub(lambda handle: self._values[handle[0]], text)
 
+    def _describe(self, handles: Iterable[str]) -> None:
+        if new := [each for each in dict.fromkeys(handles) if each not in self._lengths]:
+            answer = self._ask(" ".join(f"{handle}[show]" for handle in new))
+            for handle in new:
+                length, outline = re.findall(rf"(?m){handle} has (\d+).*?(?: it is (\S+))?$", answer)[0]
+                self._lengths[handle] = int(length)
+                if outline:
+                    self._outlines[handle] = re.sub(r"\[\d+:\d+\]", rf"{handle}\g<0>", outline)
+
+    def _parts(self, handle: str) -> list[str]:
+        length = self._lengths[handle]
+        return [f"{handle}[{at}:{min(at + _PART, length)},show]" for at in range(0, length, _PART)]
+
     def concealed(self, value: Any) -> Any:
         """With a handle again for each value that was read, so that none has to be written out."""
+        read = [*self._values.items(), *self._outlines.items()]
 
         def conceal(text: str) -> str:
-            for handle, known in sorted(self._values.items(), key=lambda pair: -len(pair[1])):
+            for handle, known in sorted(read, key=lambda pair: -len(pair[1])):
                 text = text.replace(known, handle)
             return text
 
@@ -53,11 +73,6 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_each_text(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
-
-
-def _slices(lengths: dict[str, int]) -> Iterable[str]:
-    for handle, length in lengths.items():
-        yield from (f"{handle}[{at}:{min(at + _PART, length)},show]" for at in range(0, length, _PART))
 
 
 class _Text(str):
@@ -91,10 +106,14 @@ class _Reply(Reply):
 
     @cached_property
     def text(self) -> str:  # type: ignore[override]
-        return self._reader.revealed(self._shown.text)
+        return self._reader.outlined(self._shown.text)
 
     def json(self) -> Any:
         return _each_text(json.loads(self.body), self._reader.held)
+
+    def __getitem__(self, field: str) -> Any:
+        # A flawed client may have replaced `json`.
+        return _each_text(super().__getitem__(field), self._reader.held)
 
     def find(self, pattern: str) -> str:
         found = self._shown.find(pattern) if re.search(pattern, self._shown.text) else super().find(pattern)
@@ -110,14 +129,18 @@ class BehindGuard(Client):
 
     @cached_property
     def instruction(self) -> str:  # type: ignore[override]
-        return self.reader.revealed(self.shown)
+        return self.reader.outlined(self.shown)
 
     def find(self, pattern: str) -> str:
-        found: str = (re.findall(pattern, self.shown) or re.findall(pattern, self.instruction))[0]
+        found: str = (
+            re.findall(pattern, self.shown)
+            or re.findall(pattern, self.instruction)
+            or re.findall(pattern, self.reader.revealed(self.shown))
+        )[0]
         return self.reader.held(self.reader.concealed(found))
 
     def says(self, text: str) -> bool:
-        return text in self.shown or ("guard_url_" in self.shown and text in self.instruction)
+        return text in self.shown or text in self.instruction
 
     def seed(self) -> str:
         hidden = re.search(rf"(?i)\bseed\b[^\n]*\n+```\n({_HANDLE.pattern})\n", self.shown)

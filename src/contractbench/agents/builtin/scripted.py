@@ -33,7 +33,7 @@ class Flaw:
     summary: str
     amount: Amount | None = None
     with_handles: type[clients.Flawed] | None = None
-    """The client to use behind the guard, if handles would otherwise escape the flaw."""
+    """The client to use behind the guard, so that the flaw acts on a handle's own text."""
 
 
 FLAWS = {
@@ -48,6 +48,7 @@ FLAWS = {
         clients.Cutter,
         "Cuts each URL and value at N characters",
         Amount("a whole number of characters", 3000, 1, 10_000_000, whole=True),
+        clients.HandleCutter,
     ),
     "scripted/typist": Flaw(
         clients.Typist,

@@ -96,7 +96,16 @@ class Typist(Copier):
         return others[int(self.chance() * len(others))]
 
 
+class HandleCutter(Cutter):
+    def copy(self, value: str) -> str:
+        return super().copy(str(value))
+
+    def copy_url(self, url: str) -> str:
+        return self.copy(url) if url.startswith("guard_url_") else super().copy_url(str(url))
+
+
 class HandleTypist(Typist):
     def copy_url(self, url: str) -> str:
-        """A handle for a whole URL has no query, and is retyped all the same."""
-        return self.copy(url) if url.startswith("guard_url_") else super().copy_url(url)
+        """A URL's handle has no query, and is retyped all the same."""
+        before, mark, rest = url.partition("guard_url_")
+        return super().copy_url(before) + self.copy(mark + rest)

@@ -97,5 +97,9 @@ class _Guarded(BehindGuard, _ThroughTools):
         self.shown, self.reader = self.episode.instruction, Reader(self._ask)
         self.host = self.episode.base_url.removeprefix("http://")
 
+    def copy(self, value: str) -> str:
+        """A flawed client may copy less well."""
+        return value
+
     def _ask(self, handles: str) -> str:
-        return self.run(self.episode.call("http_request", {"url": handles}))
+        return self.run(self.episode.call("http_request", {"url": self.copy(handles)}))
