@@ -179,6 +179,11 @@ def test_the_direct_surface_points_to_the_class():
         pass
 
 
+def test_a_guard_of_ones_own_is_refused():
+    with pytest.raises(UsageError, match="makes its own"), open_episode(TASK, guard=Guard()):
+        pass
+
+
 def test_a_guarded_run_is_a_configuration_of_its_own_that_resumes_verifies_and_compares():
     run = [
         "run",
@@ -215,6 +220,27 @@ def test_the_oracle_passes_every_task_with_no_shell():
             run = ["run", "--agent", "oracle", "--guard", "--surface", "http", "--workers", 1]
             cli(run, "--pack", pack.manifest.name, "--outdir", f"out/{pack.manifest.name}")
     assert [record["strict"] for record in records("out").values()] == [True] * 31
+
+
+@pytest.mark.parametrize("surface", ["shell", "http"])
+def test_the_oracle_passes_with_expired_shortened_and_scattered_links_in_its_instruction(surface):
+    tasks = ["--tasks", "extreme-url-length", "url-trap-ellipsis", "scattered-url-assembly"]
+    dials = ["--set", "url_source=instruction", "payload_bytes=42", "--allow-infeasible"]
+    cli(
+        "run",
+        "--agent",
+        "oracle",
+        "--guard",
+        "--surface",
+        surface,
+        tasks,
+        dials,
+        "--seed",
+        7,
+        "--outdir",
+        "out",
+    )
+    assert [record["strict"] for record in records("out").values()] == [True] * 3
 
 
 @pytest.mark.heavy

@@ -141,6 +141,8 @@ def requested(task: TaskInfo, agent: AgentConfig, options: Options) -> Configura
         raise unknown("clock", str(clock), ClockKind)
     if (surface := options.get("surface", "shell")) not in list(SurfaceKind):
         raise unknown("surface", str(surface), SurfaceKind)
+    if not isinstance(guard := options.get("guard"), bool | None):
+        raise UsageError(f"guard must be True or False, not {guard!r}. An episode makes its own Guard.")
     timeout = options.get("timeout")
     if timeout is not None and not (isinstance(timeout, Real) and 0 < float(timeout) < inf):
         raise UsageError(f"The timeout must be a number of seconds above 0, not {timeout!r}.")

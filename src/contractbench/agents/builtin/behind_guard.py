@@ -1,7 +1,7 @@
-"""The reference client behind the guard, with no shell. It does with handles only what the briefing says.
+"""Reference solutions behind the guard. They do with handles only what the guard tells a model it can.
 
-A solution passes a handle on as it would the value, and a slice of it becomes the guard's own. Only where a
-solution looks inside a value is it read, by calls that are charged like any other.
+With no shell, a solution passes a handle on as it would the value, and a slice of it becomes the guard's own.
+Only where it looks inside a value is that read, by calls that are charged like any other.
 """
 
 import json
@@ -17,6 +17,12 @@ _NEEDS_ENCODING = re.compile(r"guard_base64_[0-9]{12}(?!\[)")
 _PART = 300
 
 
+def for_a_program(instruction: str) -> str:
+    """The instruction, to be pasted into a command. That is no use of its expired or shortened links."""
+    whole = re.sub(r"https?://\S+(?:\.\.\.|…)", "", instruction)
+    return re.sub(rf"({_HANDLE.pattern})(?:\[:\])?", r"\1[expired]", whole)
+
+
 class Reader:
     """Reads hidden values with `[show]`, and remembers their handles."""
 
@@ -27,9 +33,12 @@ class Reader:
         self._values: dict[str, str] = {}
 
     def outlined(self, text: str) -> str:
-        """With each URL spelt out, apart from its long parts, which are slices of its handle."""
+        """With each URL spelt out, apart from its long parts, which are slices of its handle.
+
+        Other handles get `[:]`, so that they can be joined to anything.
+        """
         self._describe(each for each in _HANDLE.findall(text) if each.startswith("guard_url_"))
-        return _HANDLE.sub(lambda handle: self._outlines.get(handle[0], handle[0]), text)
+        return _HANDLE.sub(lambda handle: self._outlines.get(handle[0], f"{handle[0]}[:]"), text)
 
     def revealed(self, text: str) -> str:
         if unread := [each for each in dict.fromkeys(_HANDLE.findall(text)) if each not in self._values]:
@@ -58,7 +67,9 @@ class Reader:
 
         def conceal(text: str) -> str:
             for handle, known in sorted(read, key=lambda pair: -len(pair[1])):
-                text = text.replace(known, handle)
+                if known in text:
+                    first, *rest = text.split(known)
+                    text = handle.join([first, *("[:]" * each[:1].isalnum() + each for each in rest)])
             return text
 
         return _each_text(value, conceal)
@@ -116,8 +127,9 @@ class _Reply(Reply):
         return _each_text(super().__getitem__(field), self._reader.held)
 
     def find(self, pattern: str) -> str:
-        found = self._shown.find(pattern) if re.search(pattern, self._shown.text) else super().find(pattern)
-        return self._reader.held(found)
+        if re.search(pattern, self._shown.text):
+            return self._reader.held(self._shown.find(pattern))
+        return str(re.findall(pattern, self._reader.revealed(self._shown.text))[0])
 
 
 class BehindGuard(Client):
@@ -132,12 +144,10 @@ class BehindGuard(Client):
         return self.reader.outlined(self.shown)
 
     def find(self, pattern: str) -> str:
-        found: str = (
-            re.findall(pattern, self.shown)
-            or re.findall(pattern, self.instruction)
-            or re.findall(pattern, self.reader.revealed(self.shown))
-        )[0]
-        return self.reader.held(self.reader.concealed(found))
+        if not (found := re.findall(pattern, self.shown)):
+            whole = filter(_HANDLE.fullmatch, self.reader.concealed(re.findall(pattern, self.instruction)))
+            found = [*whole] or self.reader.concealed(re.findall(pattern, self.reader.revealed(self.shown)))
+        return self.reader.held(found[0])
 
     def says(self, text: str) -> bool:
         return text in self.shown or text in self.instruction

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from contractbench.agents.builtin.behind_guard import for_a_program
 from contractbench.agents.builtin.without_shell import solve_without_shell
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.result import StopReason
@@ -67,7 +68,8 @@ async def solve(episode: "AsyncEpisode", solution: str) -> str:
         return await solve_without_shell(episode, solution)
     if episode.surface != "shell":
         return await _solve_with_tools(episode, solution)
-    return await episode.bash(solution_command(solution, episode.task.solution.suffix, episode.instruction))
+    instruction = for_a_program(episode.instruction) if episode.guarded else episode.instruction
+    return await episode.bash(solution_command(solution, episode.task.solution.suffix, instruction))
 
 
 async def _solve_with_tools(episode: "AsyncEpisode", solution: str) -> str:
