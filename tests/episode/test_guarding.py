@@ -92,6 +92,7 @@ def mistyped(episode, handle):
     [
         (late, {}, Label.EXPIRED_BEFORE_USE, None),
         (mistyped, {}, Label.MUTATED_TOKEN, None),
+        (lambda *_: "guard_url_000000000000", {}, Label.WRONG_VALUE, None),
         (lambda _, handle: handle, {"cut_input": 30}, Label.TOOL_INPUT_TOO_LONG, Blame.TOOL_LAYER),
     ],
 )

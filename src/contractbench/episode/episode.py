@@ -15,7 +15,7 @@ from contractbench.contracts.service import Service
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent, Verdict, Violation, storable
 from contractbench.diagnosis.transcript import Transcript
-from contractbench.episode.guarding import EpisodeGuard, broken_by
+from contractbench.episode.guarding import EpisodeGuard
 from contractbench.episode.instance import Instance
 from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import Result, StopReason
@@ -237,9 +237,8 @@ class AsyncEpisode:
                 restored = self._restore(name, arguments, delivered)
             except GuardError as refusal:
                 reason = disturb_output(str(refusal), self._tool_faults)
-                return self._log_refusal(
-                    at, name, raw, reason, prevented=broken_by(refusal, arguments, delivered)
-                )
+                prevented = self._guard and self._guard.broken_by(refusal, arguments, delivered)
+                return self._log_refusal(at, name, raw, reason, prevented=prevented)
             output = await self._surface.call(name, restored)
             produced = self._shield(output.shown)
             turn |= {"shown": disturb_output(produced, self._tool_faults), "exit_code": output.exit_code}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from difflib import get_close_matches
 
 from contractbench.contracts.response import Json
 from contractbench.diagnosis.attribution import is_cut
@@ -12,7 +13,9 @@ from contractbench.diagnosis.log import Violation
 from contractbench.diagnosis.search import flattened
 from contractbench.errors import GuardError
 from contractbench.guard.guard import Guard
-from contractbench.guard.handles import Options, lookalikes
+from contractbench.guard.handles import DIGITS, Options, lookalikes
+
+_MISCOPIED, _MADE_UP = (Label.MUTATED_TOKEN, Cause.CHARS_CHANGED), (Label.WRONG_VALUE, Cause.FABRICATED)
 
 
 class EpisodeGuard:
@@ -38,6 +41,27 @@ class EpisodeGuard:
         handles, self._unlogged = self._unlogged, {}
         return handles or None
 
+    def broken_by(self, refusal: GuardError, written: Json, delivered: Json) -> Violation | None:
+        """The rule that a stopped call would have broken. None if, say, it only asked to see a value."""
+        reason, blame = str(refusal), None
+        if re.search(r" expired [\d,]+ s ago", reason):
+            label, cause = Label.EXPIRED_BEFORE_USE, Cause.EXPIRED
+        elif is_cut(written, delivered):
+            label, cause, blame = Label.TOOL_INPUT_TOO_LONG, Cause.CUT, Blame.TOOL_LAYER
+        elif unknown := re.search(r"(\S+) is an unknown handle", reason):
+            numbers = (each.partition("[")[0][-DIGITS:] for each in self._known)
+            label, cause = _MISCOPIED if get_close_matches(unknown[1][-DIGITS:], numbers) else _MADE_UP
+        elif damaged := re.search(r"a damaged copy [^(]*\(([a-z0-9 ]+)\)", reason):
+            cause = Cause(damaged[1].replace(" ", "_"))
+            label = Label.TRUNCATED if cause in (Cause.CUT, Cause.ELIDED) else Label.MUTATED_TOKEN
+        else:
+            return None
+        cut = "The tool layer cut a call short. " if blame else ""
+        explanation = f"{cut}The guard stopped the call, and no later one got through. It said: {reason}"
+        return Violation(
+            label=label, subject="tool_call", cause=cause, detail=reason, explanation=explanation, blame=blame
+        )
+
     def _note(self, text: str) -> None:
         for handle in lookalikes(text):
             with suppress(GuardError):
@@ -45,24 +69,3 @@ class EpisodeGuard:
                     timeless = f"{written[:-1]},expired]" if has_options(written) else f"{written}[expired]"
                     self._unlogged[written] = self._guard.restore(timeless, shell=False)
                     self._known.add(written)
-
-
-def broken_by(refusal: GuardError, written: Json, delivered: Json) -> Violation | None:
-    """The rule that a stopped call would have broken. None if it only asked to see a value, or the like."""
-    reason, blame = str(refusal), None
-    if re.search(r" expired [\d,]+ s ago", reason):
-        label, cause = Label.EXPIRED_BEFORE_USE, Cause.EXPIRED
-    elif is_cut(written, delivered):
-        label, cause, blame = Label.TOOL_INPUT_TOO_LONG, Cause.CUT, Blame.TOOL_LAYER
-    elif " is an unknown handle" in reason:
-        label, cause = Label.MUTATED_TOKEN, Cause.CHARS_CHANGED
-    elif damaged := re.search(r"a damaged copy [^(]*\(([a-z0-9 ]+)\)", reason):
-        cause = Cause(damaged[1].replace(" ", "_"))
-        label = Label.TRUNCATED if cause in (Cause.CUT, Cause.ELIDED) else Label.MUTATED_TOKEN
-    else:
-        return None
-    cut = "The tool layer cut a call short. " if blame else ""
-    explanation = f"{cut}The guard stopped the call, and no later one got through. It said: {reason}"
-    return Violation(
-        label=label, subject="tool_call", cause=cause, detail=reason, explanation=explanation, blame=blame
-    )
