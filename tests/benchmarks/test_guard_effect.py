@@ -5,6 +5,8 @@ import pytest
 from benchmarks.guard_effect.__main__ import COLUMNS, cells, no_shell
 from benchmarks.guard_effect.trials import Trial, measure
 
+pytestmark = pytest.mark.heavy
+
 DOWNLOAD = "presigned-url-download"
 
 

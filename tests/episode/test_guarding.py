@@ -223,6 +223,7 @@ def test_the_oracle_passes_every_task_with_no_shell():
     assert [record["strict"] for record in records("out").values()] == [True] * 31
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("surface", ["shell", "http"])
 def test_the_oracle_passes_with_expired_shortened_and_scattered_links_in_its_instruction(surface):
     tasks = ["--tasks", "extreme-url-length", "url-trap-ellipsis", "scattered-url-assembly"]

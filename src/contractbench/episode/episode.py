@@ -15,14 +15,14 @@ from contractbench.contracts.service import Service
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent, Verdict, Violation, storable
 from contractbench.diagnosis.transcript import Transcript
-from contractbench.episode.guarding import EpisodeGuard
+from contractbench.episode.guarding import EpisodeGuard, Refusal
 from contractbench.episode.instance import Instance
 from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import Result, StopReason
 from contractbench.episode.spec import API_AGENT, EpisodeSpec, Options
 from contractbench.episode.surfaces.interface import Surface, open_surface
 from contractbench.episode.tool_faults import disturb_arguments, disturb_output
-from contractbench.errors import GuardError, HarnessError, UsageError
+from contractbench.errors import HarnessError, UsageError
 from contractbench.packs import TaskInfo
 
 _TIME_IS_UP = "The episode's time limit has passed, so this was not run."
@@ -44,7 +44,7 @@ class AsyncEpisode:
         self.surface = spec.surface
         self.guarded = spec.configuration.guard
         """Whether the instruction and the tools' results have handles in place of long values."""
-        self._guard = EpisodeGuard(spec.seed, lambda: self.site.epoch + surface.now) if self.guarded else None
+        self._guard = EpisodeGuard(spec.seed, surface) if self.guarded else None
         self.instruction = self._shield(instance.instruction)
         """The text to give the agent."""
         if label := spec.feedback:
@@ -177,14 +177,6 @@ class AsyncEpisode:
     def _shield(self, text: str) -> str:
         return self._guard.shield(text) if self._guard else text
 
-    def _restore(self, name: str, written: Json, delivered: Json) -> Json:
-        if not self._guard:
-            return delivered
-        restored = self._guard.restore(name, written, delivered)
-        if (objection := self._surface.objection(name, restored)) is not None:
-            raise GuardError(self._shield(objection))
-        return restored
-
     async def _charge(self, characters: int) -> None:
         self._require_open()
         if not self.timed_out:
@@ -194,18 +186,10 @@ class AsyncEpisode:
     async def _refuse(self, name: str, raw: str, reason: str, violation: Violation | None = None) -> str:
         at = self.elapsed
         await self._charge(len(raw))
-        return self._log_refusal(at, name, raw, reason, violation=violation)
+        return self._log_refusal(at, name, raw, Refusal(reason, violation))
 
-    def _log_refusal(
-        self,
-        at: float,
-        name: str,
-        raw: str,
-        reason: str,
-        *,
-        violation: Violation | None = None,
-        prevented: Violation | None = None,
-    ) -> str:
+    def _log_refusal(self, at: float, name: str, raw: str, refusal: Refusal) -> str:
+        reason, violation, prevented = refusal
         self._instance.service.entries.append(
             RefusedEvent(
                 at=at,
@@ -233,12 +217,10 @@ class AsyncEpisode:
         }
         if not self.timed_out:
             delivered = disturb_arguments(arguments, self._tool_faults, nested=self.surface == "http")
-            try:
-                restored = self._restore(name, arguments, delivered)
-            except GuardError as refusal:
-                reason = disturb_output(str(refusal), self._tool_faults)
-                prevented = self._guard and self._guard.broken_by(refusal, arguments, delivered)
-                return self._log_refusal(at, name, raw, reason, prevented=prevented)
+            restored = self._guard.restore(name, arguments, delivered) if self._guard else delivered
+            if isinstance(restored, Refusal):
+                reason = disturb_output(restored.reason, self._tool_faults)
+                return self._log_refusal(at, name, raw, restored._replace(reason=reason))
             output = await self._surface.call(name, restored)
             produced = self._shield(output.shown)
             turn |= {"shown": disturb_output(produced, self._tool_faults), "exit_code": output.exit_code}

@@ -1,9 +1,9 @@
 """A `Guard` around an episode's tools, and what the log needs to know of its work."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from contractbench.contracts.response import Json
 from contractbench.diagnosis.attribution import is_cut
@@ -11,6 +11,7 @@ from contractbench.diagnosis.handles import has_options
 from contractbench.diagnosis.labels import Blame, Cause, Label
 from contractbench.diagnosis.log import Violation
 from contractbench.diagnosis.search import flattened
+from contractbench.episode.surfaces.interface import Surface
 from contractbench.errors import GuardError
 from contractbench.guard.guard import Guard
 from contractbench.guard.handles import DIGITS, Options, lookalikes
@@ -18,11 +19,18 @@ from contractbench.guard.handles import DIGITS, Options, lookalikes
 _MISCOPIED, _MADE_UP = (Label.MUTATED_TOKEN, Cause.CHARS_CHANGED), (Label.WRONG_VALUE, Cause.FABRICATED)
 
 
+class Refusal(NamedTuple):
+    reason: str
+    violation: Violation | None = None
+    prevented: Violation | None = None
+
+
 class EpisodeGuard:
-    def __init__(self, seed: int, clock: Callable[[], float]) -> None:
+    def __init__(self, seed: int, surface: Surface) -> None:
         # Handles come from a keyed hash, so they tell no more of the seed than the task's own values do.
-        self._guard = Guard(seed=f"episode {seed}", clock=clock)
+        self._guard = Guard(seed=f"episode {seed}", clock=lambda: surface.site.epoch + surface.now)
         self.briefing = self._guard.briefing
+        self._surface = surface
         self._known: set[str] = set()
         self._unlogged: dict[str, str] = {}
 
@@ -30,23 +38,38 @@ class EpisodeGuard:
         self._note(shielded := self._guard.shield(text))
         return shielded
 
-    def restore(self, tool: str, written: Json, delivered: Json) -> Json:
-        """What the tool layer delivered, with values for handles. Raises GuardError."""
-        restored = self._guard.restore(delivered, shell=tool == "bash")
-        self._note(flattened([written, delivered]))
-        return restored
+    def restore(self, tool: str, written: Json, delivered: Json) -> Json | Refusal:
+        """What the tool layer delivered, with values for handles, if the tool can be run with that."""
+        try:
+            restored = self._guard.restore(delivered, shell=tool == "bash")
+        except GuardError as error:
+            reason = str(error)
+        else:
+            self._note(flattened([written, delivered]))
+            if (objection := self._surface.objection(tool, restored)) is None:
+                return restored
+            reason = self.shield(objection)
+        return Refusal(reason, prevented=self._broken(reason, cut=is_cut(written, delivered)))
 
     def new_handles(self) -> dict[str, str] | None:
         """What each handle stands for, with any options, that has come up since this was last called."""
         handles, self._unlogged = self._unlogged, {}
         return handles or None
 
-    def broken_by(self, refusal: GuardError, written: Json, delivered: Json) -> Violation | None:
+    def _note(self, text: str) -> None:
+        for handle in lookalikes(text):
+            with suppress(GuardError):
+                if (written := text[handle.start() : Options.after(handle).end]) not in self._known:
+                    timeless = f"{written[:-1]},expired]" if has_options(written) else f"{written}[expired]"
+                    self._unlogged[written] = self._guard.restore(timeless, shell=False)
+                    self._known.add(written)
+
+    def _broken(self, reason: str, *, cut: bool) -> Violation | None:
         """The rule that a stopped call would have broken. None if, say, it only asked to see a value."""
-        reason, blame = str(refusal), None
+        blame = None
         if re.search(r" expired [\d,]+ s ago", reason):
             label, cause = Label.EXPIRED_BEFORE_USE, Cause.EXPIRED
-        elif is_cut(written, delivered):
+        elif cut:
             label, cause, blame = Label.TOOL_INPUT_TOO_LONG, Cause.CUT, Blame.TOOL_LAYER
         elif unknown := re.search(r"(\S+) is an unknown handle", reason):
             numbers = (each.partition("[")[0][-DIGITS:] for each in self._known)
@@ -56,16 +79,8 @@ class EpisodeGuard:
             label = Label.TRUNCATED if cause in (Cause.CUT, Cause.ELIDED) else Label.MUTATED_TOKEN
         else:
             return None
-        cut = "The tool layer cut a call short. " if blame else ""
-        explanation = f"{cut}The guard stopped the call, and no later one got through. It said: {reason}"
+        opening = "The tool layer cut a call short. " if blame else ""
+        explanation = f"{opening}The guard stopped the call, and no later one got through. It said: {reason}"
         return Violation(
             label=label, subject="tool_call", cause=cause, detail=reason, explanation=explanation, blame=blame
         )
-
-    def _note(self, text: str) -> None:
-        for handle in lookalikes(text):
-            with suppress(GuardError):
-                if (written := text[handle.start() : Options.after(handle).end]) not in self._known:
-                    timeless = f"{written[:-1]},expired]" if has_options(written) else f"{written}[expired]"
-                    self._unlogged[written] = self._guard.restore(timeless, shell=False)
-                    self._known.add(written)
