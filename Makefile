@@ -13,7 +13,8 @@ SYSTEM_PACKAGES ?= $(if $(filter 0,$(shell id -u)),1)
 # Tests start hundreds of Pythons. With PYTHONDONTWRITEBYTECODE set, each would compile the source again.
 COMPILE = @$(BIN)/python -m compileall -q src
 
-.PHONY: demo test test-heavy test-slow test-servers lint check bench guard-results survey docs constraints system-packages
+.PHONY: demo test test-heavy test-slow test-servers lint check bench audit-accuracy guard-results survey docs \
+	constraints system-packages
 
 demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT=gpt-5.2 runs a model.
 	$(BIN)/contractbench run $(addprefix --agent ,$(AGENT)) --outdir $(DEMO) $(FLAGS)
@@ -57,6 +58,9 @@ guard-results: $(VENV)/.dev  ## The tables of docs/guard-results.md. Installs mi
 	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)
 	$(BIN)/python -m tests.support.mini_swe
 	bwrap --dev-bind / / --unshare-net --die-with-parent $(BIN)/python -m benchmarks.guard_effect $(FLAGS)
+
+audit-accuracy: $(VENV)/.dev  ## Hold `audit` against the logs of our own episodes.
+	$(BIN)/python -m benchmarks.audit_accuracy $(FLAGS)
 
 survey: $(VENV)/.dev  ## Install and probe well-known frameworks, and write docs/survey.md. Needs npm.
 	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)

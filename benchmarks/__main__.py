@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import commands, crowd, guarding, no_shell, overhead, reporting, storing
+from benchmarks import auditing, commands, crowd, guarding, no_shell, overhead, reporting, storing
 from benchmarks.figure import Bench, Figure
 from benchmarks.machine import describe_machine
 from contractbench.contracts.clock import ClockKind
@@ -32,8 +32,9 @@ MEASURES = {
         commands.startup,
         reporting.report,
         guarding.guard,
-        no_shell.http_memory,  # The last two leave this process large.
+        no_shell.http_memory,  # The last three leave this process large.
         overhead.inspect,
+        auditing.audit,
     )
 }
 

@@ -13,6 +13,7 @@ from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque
 
 # The fields of one object may have other long values between them.
 _REACH = 6000
+_SIGNS = ("xpir", "XPIR", "alid for", "ntil", "eadline")
 _SECONDS = {"second": 1, "sec": 1, "s": 1, "minute": 60, "min": 60, "hour": 3600, "day": 86_400, "ms": 0.001}
 
 _JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]{1,16384})\.[\w-]*")
@@ -50,11 +51,13 @@ def stated_deadline(text: str, found: Opaque) -> Deadline | None:
         return deadline
     if deadline := _of_jwt(found.value):
         return deadline
-    after = text[found.end : found.end + _REACH]
-    before = text[max(found.start - _REACH, 0) : found.start]
-    if after.startswith(";") and "set-cookie" in before[-80:].lower():
-        return _of_cookie(after[:400])
-    if not any(word in side for word in ("xpir", "XPIR", "alid", "eadline") for side in (before, after)):
+    if (
+        text.startswith(";", found.end)
+        and "set-cookie" in text[max(found.start - 80, 0) : found.start].lower()
+    ):
+        return _of_cookie(text[found.end : found.end + 400])
+    before, after = _own_object(text, found)
+    if not any(map(f"{before}{after}".__contains__, _SIGNS)):
         return None
     name = words_of(found.name)
     return _beside(before, after, name) or _in_prose(after[:240], found.kind, name)
@@ -110,14 +113,22 @@ def _of_cookie(attributes: str) -> Deadline | None:
     return Deadline(end, False, "its `Expires`") if (end := unix_time(found[4].strip())) else None
 
 
+def _own_object(text: str, found: Opaque) -> tuple[str, str]:
+    """The text before and after a value, as far as its object or its paragraph goes, less inner objects."""
+    first, last = max(found.start - _REACH, 0), found.end + _REACH
+    before = text[max(text.rfind("{", first, found.start), first) : found.start]
+    after = text[found.end : text.find("}", found.end, last) + 1 or last]
+    if "}" in before or "{" in after:
+        before, after = text[first : found.start], text[found.end : last]
+        for _ in range(3):
+            before, after = _INNER_OBJECT.sub("", before), _INNER_OBJECT.sub("", after)
+    return before.rpartition("{")[2].rpartition("\n\n")[2], after.partition("}")[0].partition("\n\n")[0]
+
+
 def _beside(before: str, after: str, name: list[str]) -> Deadline | None:
-    """From a field of the same object or paragraph."""
     if not is_credential("_".join(name)):
         return None
-    for _ in range(3):
-        before, after = _INNER_OBJECT.sub("", before), _INNER_OBJECT.sub("", after)
-    before, after = before.rpartition("{")[2], after.partition("}")[0]
-    scope = "\n".join([before.rpartition("\n\n")[2], after.partition("\n\n")[0]]).replace("\\n", "\n")
+    scope = f"{before}\n{after}".replace("\\n", "\n")
     fields = [(words_of(each[1]), each) for each in _FIELD.finditer(scope)]
     # With no name of its own, it is for the main value: RFC 6749's `expires_in` is not the refresh token's.
     side_value = {"refresh", "csrf", "xsrf", "client", "id"}.intersection(name)

@@ -103,9 +103,11 @@ def _keys(value: str) -> set[str]:
     """Pieces from both ends, since the values of one issuer may start alike."""
     if is_url(value):
         return {target_of(value).partition("?")[0], *_keys(signature_of(value) or "")}
-    if len(core := random_part(value).lower()) < 2 * _KEY:
-        return {core[:_SHORT_KEY], core[-_SHORT_KEY:]} - {""}
-    return {core[:_KEY], core[_KEY : 2 * _KEY], core[-2 * _KEY : -_KEY], core[-_KEY:]}
+    core = random_part(value).lower()
+    keys = {core[:_SHORT_KEY], core[-_SHORT_KEY:]} - {""}
+    if len(core) >= 2 * _KEY:
+        keys.update((core[:_KEY], core[_KEY : 2 * _KEY], core[-2 * _KEY : -_KEY]))
+    return keys
 
 
 def _probes(text: str) -> set[str]:
