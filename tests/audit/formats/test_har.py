@@ -26,6 +26,18 @@ def test_overlapping_requests_interleave(tmp_path):
     assert conversation.places == ["entry 2", "entry 1", "entry 1", "entry 2"]
 
 
+def test_a_response_stands_where_it_began_to_come(tmp_path):
+    archive = har([STEPS[0]._replace(done=START + 4.5), STEPS[1]])
+    archive["log"]["entries"][0]["timings"] = {
+        "dns": -1,
+        "connect": 500,
+        "ssl": 500,
+        "wait": 500,
+        "receive": 2000,
+    }
+    assert [each.at - START for each in only(read(tmp_path, archive))] == [1, 2, 4, 5]
+
+
 def test_text_in_base64_is_decoded_and_what_is_binary_or_missing_is_left_out(tmp_path):
     entries = (archive := har(STEPS[:1] * 4))["log"]["entries"]
     for entry, body in zip(entries, ["é".encode(), b"\x89PNG"], strict=False):

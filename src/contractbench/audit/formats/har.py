@@ -75,6 +75,10 @@ def _times(entry: dict[str, Any]) -> tuple[Time | None, Time | None]:
     start, taken = read_time(entry.get("startedDateTime")), entry.get("time")
     if not start or not isinstance(taken, int | float) or not 0 <= taken < 1e10:
         return start, None
+    # A page may act on a response as soon as it begins. Playwright counts `ssl` twice in the total.
+    phases = {k: v for k, v in (entry.get("timings") or {}).items() if type(v) in (int, float) and v > 0}
+    twice = phases.get("ssl", 0) if abs(sum(phases.values()) - taken) < 0.01 else 0
+    taken = max(taken - phases.get("receive", 0) - twice, 0)
     # Starts are in whole milliseconds, so a finer end could seem to follow the request that it led to.
     return start, Time(round(start.seconds + int(taken) / 1000, 6), start.is_unix)
 
