@@ -4,15 +4,20 @@ import codecs
 import gzip
 import json
 import random
+from pathlib import Path
 
 import pytest
 
-from contractbench.audit.auditing import audit_trace
+from contractbench.audit.auditing import run_audit
 from tests.support.trace_samples import MISCOPIED, SAMPLES, START, STEPS, TOKEN, only, read
 
 every_format = pytest.mark.parametrize("form", SAMPLES)
 LINES = [form for form, write in SAMPLES.items() if write(STEPS).endswith("\n")]
 ODD = [None, True, 0, -1, 1.5, 10**400, 1e999, "", "\ud800", TOKEN, [], [[]], [None], {}, {"type": TOKEN}]
+
+
+def audited(trace):
+    return run_audit([Path(trace.path)]).files[0]
 
 
 @every_format
@@ -33,7 +38,7 @@ def test_calls_results_and_times_are_read(tmp_path, form):
 
 @every_format
 def test_the_miscopy_is_found(tmp_path, form):
-    (breach,) = audit_trace(read(tmp_path, SAMPLES[form](STEPS))).breaches
+    (breach,) = audited(read(tmp_path, SAMPLES[form](STEPS))).breaches
     assert (breach.expected, breach.received) == (TOKEN, MISCOPIED)
     assert breach.blame == ("unknown" if form in ("har", "otel tools") else "model")
 
@@ -85,7 +90,7 @@ def test_a_cut_document_is_named(tmp_path, form):
 def test_a_lone_surrogate_costs_nothing(tmp_path, form):
     steps = [STEPS[0]._replace(url="/a\ud800", result=STEPS[0].result + "\udc00"), STEPS[1]]
     trace = read(tmp_path, SAMPLES[form](steps))
-    assert not trace.notes and len(audit_trace(trace).breaches) == 1
+    assert not trace.notes and len(audited(trace).breaches) == 1
 
 
 def _slots(value):
@@ -113,4 +118,4 @@ def test_no_wrong_value_gives_a_traceback_or_is_quoted(tmp_path, form):
         said = [trace.problem, trace.notes, [(each.name, each.places) for each in trace.conversations]]
         assert (trace.format or trace.problem) and TOKEN[:12] not in str(said)
         assert all(len(each.places) == len(each.transcript.messages) for each in trace.conversations)
-        audit_trace(trace)
+        audited(trace)
