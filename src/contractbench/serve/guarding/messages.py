@@ -18,6 +18,7 @@ logger = logging.getLogger("contractbench")
 
 # A handle alone is no URI, and clients check that.
 _SCHEME = "guarded-uri:"
+_MOST_URIS = 1000
 _INVALID_PARAMS = -32602
 _GREETINGS = ("initialize", "server/discover")
 _FOR_THE_MODEL = (
@@ -144,6 +145,8 @@ class Conversation:
         if not isinstance(uri, str):
             return uri
         self._as_written[restored := self._guard.restore(_without_scheme(uri), shell=False)] = uri
+        if len(self._as_written) > _MOST_URIS:
+            del self._as_written[next(iter(self._as_written))]
         return restored
 
     def _shield_uri(self, uri: Any) -> Any:
