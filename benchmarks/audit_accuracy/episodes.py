@@ -16,9 +16,9 @@ from contractbench.agents.builtin.without_shell import solve_without_shell
 from contractbench.audit.auditing import run_audit
 from contractbench.audit.report import Breach
 from contractbench.diagnosis.accounts import sent
+from contractbench.diagnosis.foreign.near_copies import target_of
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.log import RequestEvent, TurnEvent, Violation
-from contractbench.diagnosis.near_copies import target_of
 from contractbench.diagnosis.search import occurs_alone, with_decoded
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.episode import AsyncEpisode

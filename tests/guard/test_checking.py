@@ -141,6 +141,13 @@ def test_a_renewed_lease_outlives_its_first_deadline_but_a_jwt_does_not(guard, c
     assert "expired" in refusal(guard, signed)
 
 
+def test_refreshing_something_else_renews_no_token(guard, clock):
+    handle = guard.shield({"access_token": TOKEN, "expires_in": 20})["access_token"]
+    guard.restore(bearer(handle, "https://api.example/datasets/1/refresh"))
+    clock.now += 30
+    assert "expired" in refusal(guard, bearer(handle))
+
+
 def test_a_deadline_is_read_on_the_servers_clock_if_that_is_behind(guard, clock):
     url = signed_url(expires=NOW - 3600 + 60)
     guard.shield(f"HTTP/1.1 302 Found\nDate: {formatdate(NOW - 3600, usegmt=True)}\nLocation: {url}\n")

@@ -128,6 +128,7 @@ NOT_FOR_A_HOSTILE_VALUE = [
     "echo H | xargs curl",
     'U=H; sed "s/a/$U/" file',
     "python3 -c 'import os; os.system(\"curl H\")'",
+    "python3 -c 'import os, sys; os.system(\"curl \" + sys.argv[1])' 'H'",
     'Q="\'"; sh -c "curl ${Q}H${Q}"',
     "npx concurrently 'curl H'",
     "ruby -e 'puts `curl H`'",

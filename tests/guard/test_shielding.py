@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from contractbench import Guard
-from contractbench.diagnosis.opaque import find_opaque
+from contractbench.diagnosis.foreign.opaque import find_opaque
 from tests.support.guarding import Clock, hexadecimal, jwt, refusal, signed_url, token
 from tests.support.manual import ROOT
 
@@ -44,6 +44,11 @@ def as_json(text):
         ("Authorization: Bearer {}", hexadecimal(length=40)),
         ('{{"api_key": "{}"}}', token(size=24)),
         ('<input name="csrf_token" value="{}">', hexadecimal()),
+        ("Send {} with each request", hexadecimal()),
+        ("Set-Cookie: sid={}; Path=/", hexadecimal(length=32)),
+        ("\x1b[32m{}\x1b[0m", TOKEN),
+        ("7,{},ready", URL),
+        ("See {} now", signed_url(path="owner's/résumé.pdf")),
         ("Use {} here", f"ghp_{hexadecimal(length=30)}"),
     ],
 )
@@ -76,6 +81,9 @@ def test_nearly_every_random_token_is_hidden_with_no_name_to_go_by():
         f'<img src="data:image/png;base64,{BASE64}">',
         f"-----BEGIN CERTIFICATE-----\n{BASE64[:64]}\n{BASE64[64:124]}\n-----END CERTIFICATE-----",
         'ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"',
+        f"Digest: {hexadecimal()}",
+        "GetOAuth2PKCEVerifierForIPv6HTTP2ConnectionPoolWithTLS13Session",
+        base64.b64encode(b"# Notes\n\nRun the tests first.\nThen tag the release.\n").decode(),
         "(1.0000000000000002+1.609823385706477e-15j)",
         "guard_token = guard_url_2(order=482193551207)",
     ],
@@ -88,6 +96,12 @@ def test_ordinary_text_and_code_pass_unchanged(text):
 def test_the_sandboxs_source_passes_unchanged():
     texts = [path.read_text() for path in (ROOT / "src/contractbench/sandbox").rglob("*.py")]
     assert texts and Guard().shield(texts) == texts
+
+
+def test_a_hidden_token_stays_hidden_in_a_link():
+    guard, key = Guard(), token(size=24)
+    guard.shield({"api_key": key})
+    assert key not in guard.shield(f"Next: https://api.example/v1/{key}/items")
 
 
 def test_links_can_be_told_apart():

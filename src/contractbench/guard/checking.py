@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from contractbench.diagnosis.deadlines import stated_deadline
-from contractbench.diagnosis.near_copies import is_url
-from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of, signature_of
+from contractbench.diagnosis.foreign.deadlines import stated_deadline
+from contractbench.diagnosis.foreign.near_copies import is_url
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque, parts_of, signature_of
 from contractbench.errors import GuardError
 from contractbench.guard import handles
 from contractbench.guard.finding import is_shortened
@@ -14,7 +14,12 @@ from contractbench.guard.memory import Entry, Memory
 
 _MOST_SHOWN = 300
 _LONGEST_SHOWN_PART = 24
-_RENEWAL = re.compile(r"/(?:refresh|renew|extend|keep-?alive|heartbeat)(?![\w.-])", re.IGNORECASE)
+# Not `/datasets/1/refresh`, which renews no token.
+_RENEWAL = re.compile(
+    r"""(?://[^/\s]+|(?<![^\s"'])|/(?:api|v[0-9]+|o?auth2?|(?:token|session|lock|lease)s?(?:/[^/\s]+)?))"""
+    r"/(?:refresh|renew|extend|keep-?alive|heartbeat)(?![\w.-])",
+    re.IGNORECASE,
+)
 _DISPOSAL = re.compile(r"/(?:revoke|introspect|logout|release)(?![\w.-])|\brefresh_token\b", re.IGNORECASE)
 _WORD = re.compile(r"""[^\s"'`]{12,}""")
 _MARKER = re.compile(r"\*\*\*|\.\.\.|…|[\[<](?i:redacted|masked|truncated)")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
-from contractbench.diagnosis.deadlines import words_of
+from contractbench.diagnosis.foreign.deadlines import words_of
 from contractbench.guard.shell.filling import is_shell_file, is_source_file
 from contractbench.guard.shell.programs import ASSIGNMENT, COMMON, name_of
 from contractbench.guard.walking import Place
@@ -61,7 +61,8 @@ def destination(text: str, place: Place, shown: bool) -> Destination:
     spaced = spaced or re.fullmatch(r"[A-Z_]+=[^&]*", text) is not None  # Or an assignment alone.
     if shown or not spaced or not (_PROGRAM.fullmatch(first) or ASSIGNMENT.match(first)):
         return Destination.DATA
-    return Destination.SHELL if _SHELL_SYNTAX.search(text) or not _PROSE.search(text) else Destination.DATA
+    is_prose = _last_word(place.key) in _CONTENT_KEYS or _PROSE.search(text)
+    return Destination.SHELL if _SHELL_SYNTAX.search(text) or not is_prose else Destination.DATA
 
 
 def names_a_command(document: str) -> bool:

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator
 from operator import attrgetter
 
-from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, signature_of
-from contractbench.diagnosis.randomness import has_random_part
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque, signature_of
+from contractbench.diagnosis.foreign.randomness import has_random_part
 from contractbench.diagnosis.transforms import unescape_html
 
-_URL = re.compile(r"""h(?<![^\s"'>(]h)ttps?://[!#-;=?-~]++""")
+_URL = re.compile(r"""h(?<![^\s"'>(]h)ttps?://[!#-;=?-~]++(?![^\x00-\x7f])""")
 _ID_FIELD = re.compile(r'": ?"(?:(?<=[iI]d":")|(?<=[iI]d": ")|(?<=sha":")|(?<=sha": "))[0-9a-f-]{12,40}"')
 _UNQUOTED = re.compile(r"[\w:/?&;=%.+~-]*[\w=](?=\)?\Z)")
 _MAYBE_SIGNED = re.compile("sig|mac=|hdnts=")
 _ENTITY = re.compile(r"&[#\w]+;")
 _REST_OF_URL = re.compile(r"[!#-;=?-\[\]-~]{0,2000}+")
-_HIDABLE = re.compile(r"[!#-\[\]-~]*+")
+_HIDABLE = re.compile(r"(?:[!#-\[\]-~]++|[^\W\x00-\x7f]++)*+")
 
 
 def candidates(text: str, long_part: int) -> Iterator[Opaque]:
@@ -69,9 +69,10 @@ def _in_full(found: Opaque) -> Opaque:
     """Alone, in double quotes or with more parameters to come, a signed URL goes on past ' or |."""
     text, start = found.text, found.start
     rest = _REST_OF_URL.match(text, found.end) if found.kind is Kind.SIGNED_URL else None
-    if rest and rest[0].strip(".,") and not is_shortened(found):
+    if rest and rest[0].strip(".,") and ",http" not in rest[0] and not is_shortened(found):
         quoted = text.endswith('"', 0, start) and text.startswith(('"', '\\"'), rest.end())
-        in_query = text[start - 1 : start].isspace() and re.search(r"&[\w-]+=[\w%=-]*\Z", rest[0])
+        goes_on = re.search(r"&[\w-]+=[\w%=-]*\Z", rest[0])
+        in_query = text[start - 1 : start].isspace() and goes_on
         value = found.value + unescape_html(rest[0])
         if (quoted or in_query or (start, rest.end()) == (0, len(text))) and _HIDABLE.fullmatch(value):
             found = found._replace(end=rest.end(), value=value)

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from contractbench.diagnosis.damage import Finding
-from contractbench.diagnosis.near_copies import KnownValues
+from contractbench.diagnosis.foreign.near_copies import KnownValues
 from contractbench.guard import handles
 
 # What Python spends around the characters: on an entry with its keys in the index, on a spelling, on a note.

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from contractbench.diagnosis.deadlines import stated_deadline, unix_time
-from contractbench.diagnosis.opaque import Kind, Opaque
+from contractbench.diagnosis.foreign.deadlines import stated_deadline, unix_time
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque, parts_of
 from contractbench.guard import handles
 from contractbench.guard.choosing import Treatment, shortest_credential, treatment
 from contractbench.guard.finding import candidates, is_shortened
@@ -58,7 +58,7 @@ class Shielding:
             if not known and is_shortened(found):
                 continue
             stated = self._in_object(place).get(text, found) if found.value == text else found
-            how = Treatment.HIDE if known and known.hidden else treatment(stated, self.shortest)
+            how = Treatment.HIDE if self._is_hidden(found) else treatment(stated, self.shortest)
             if (how is Treatment.LEAVE and not known) or not self._fits(found):
                 self.memory.note(found.value)
                 continue
@@ -73,6 +73,12 @@ class Shielding:
                 entry.deadline, entry.stated_by = start + deadline.seconds, deadline.stated_by
             if entry.hidden:
                 yield _Swap(found.start, found.end, entry)
+
+    def _is_hidden(self, found: Opaque) -> bool:
+        """Whether it was hidden before, or is a URL with such a token in it."""
+        parts = parts_of(found.value) if found.kind is Kind.URL else ()
+        values = [found.value, *(part.value for part in parts)]
+        return any(entry.hidden for entry in map(self.memory.entries.get, values) if entry)
 
     def _lookalikes(self, text: str, start: int, end: int) -> Iterator[_Swap]:
         """They get handles of their own, which stand for nothing but that text."""

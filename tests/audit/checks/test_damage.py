@@ -9,6 +9,7 @@ from tests.support.values import CURSOR, DENIED, FORBIDDEN, OK, SIGNED_URL, TOKE
 LOGIN = ("log_in", {}, {"access_token": TOKEN})
 PAGE = ("open", {}, f'<a href="{html.escape(SIGNED_URL)}">{html.escape(SIGNED_URL[:140])}...</a>')
 SHA = "9c1185a5c5e9fc54612808977ee8f548b2258d31"
+INTENT = "pi_3Nq8Zx2eZvKYlo2C1kT7wRb9"
 PATH, QUERY = SIGNED_URL.split("?")
 
 
@@ -194,6 +195,13 @@ def test_a_new_token_of_the_same_issuer_is_no_copy(audited):
             "line_wrap",
             "tool_or_framework",
         ),
+        (
+            f"{SIGNED_URL[:200]}... [truncated]",
+            "curl -s localhost:80/link",
+            "elided",
+            "tool_or_framework_cut",
+        ),
+        (f"{SIGNED_URL[:200]}\n{SIGNED_URL[200:]}", "get-link", "line_wrap", "tool_or_framework"),
         (f"{SIGNED_URL[:200]}...", "curl -s localhost:80/link", "elided", "unknown"),
     ],
 )
@@ -207,6 +215,49 @@ def test_lines_that_were_joined_rightly_are_no_damage(audited):
     wrapped = "\n".join(SIGNED_URL[at : at + 80] for at in range(0, len(SIGNED_URL), 80))
 
     assert not audited(("open", {}, wrapped), ("get", {"url": SIGNED_URL}, FORBIDDEN)).breaches
+
+
+def test_the_model_is_not_blamed_for_closing_a_gap_that_it_was_shown(audited):
+    head, tail = SIGNED_URL[:200], SIGNED_URL[-30:]
+    shown = ("open", {}, f"{head}\n[... 85 characters truncated ...]\n{tail}")
+
+    assert kinds(audited(shown, ("get", {"url": head + tail}, FORBIDDEN))) == [
+        ("TRUNCATED", "elided", "tool_or_framework_cut")
+    ]
+
+
+@pytest.mark.parametrize("joint", ['" + "', '"\n    "', "\\\n"])
+def test_a_value_that_code_puts_together_is_whole(audited, joint):
+    code = f'requests.get(url, headers={{"Authorization": "Bearer {TOKEN[:28]}{joint}{TOKEN[28:]}"}})'
+
+    assert not audited(LOGIN, ("python", {"code": code}, DENIED)).breaches
+
+
+@pytest.mark.parametrize(
+    ("shown", "tool", "arguments", "result"),
+    [
+        (f"commit {SHA}", "get_commit", {"sha": SHA[:12]}, "HTTP/1.1 404 Not Found"),
+        (f"{SHA}{SHA[:24]}", "bash", {"command": f"docker logs {SHA[:12]}"}, "Error: No such container"),
+        ({"client_secret": f"{INTENT}_secret_{TOKEN[8:]}"}, "confirm", {"id": INTENT}, DENIED),
+        ({"id": INTENT}, "get", {"id": f"{INTENT[:-1]}x"}, {"id": f"{INTENT[:-1]}x", "amount": 5}),
+        ({"key": TOKEN}, "post_to_chat", {"body": f"I have set the key {TOKEN[:14]}... for you"}, "Sent."),
+        ({"key": "tok_************adc2"}, "find_key", {"key": "tok_************adc2"}, OK),
+    ],
+)
+def test_what_only_looks_like_damage_is_no_finding(audited, shown, tool, arguments, result):
+    assert not audited(("look", {}, shown), (tool, arguments, result)).breaches
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "result"),
+    [
+        ("read_file", {"path": "a.csv", "page_token": TOKEN.replace("Rb4", "Rb5")}, DENIED),
+        ("browser_type", {"text": TOKEN.replace("Rb4", "Rb5")}, "Typed."),
+        ("http", bearing(TOKEN.replace("Rb4", "Rb5")), "HTTP/1.1 302 Found\nLocation: /login?next=1\n\n"),
+    ],
+)
+def test_damage_is_found_in_calls_that_look_local_or_accepted(audited, tool, arguments, result):
+    assert kinds(audited(LOGIN, (tool, arguments, result))) == [("MUTATED_TOKEN", "chars_changed", "model")]
 
 
 def test_a_url_with_no_quotes_is_the_shells_doing(audited):

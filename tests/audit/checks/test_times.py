@@ -60,6 +60,24 @@ def test_a_value_that_is_issued_again_or_accepted_is_not_late(audited):
     assert not audited(first, ("http", bearing(TOKEN), OK, 120, 121)).breaches
 
 
+def test_reading_a_saved_response_again_does_not_restart_its_deadline(audited):
+    grant = {"access_token": TOKEN, "expires_in": 60}
+    steps = ("log_in", {}, grant, 0, 0), ("bash", {"command": "cat grant.json"}, grant, 100, 100)
+
+    assert kinds(audited(*steps, ("http", bearing(TOKEN), DENIED, 120, 121))) == [
+        ("EXPIRED_BEFORE_USE", "expired")
+    ]
+
+
+def test_a_lease_that_was_renewed_is_not_late(audited):
+    lease = ("lock", {}, {"lock_token": TOKEN, "expires_in": 60}, 0, 0)
+    renewal = ("renew_lock", {"lock_token": TOKEN}, "Done.", 50, 50)
+    write = ("commit", {"lock_token": TOKEN}, "Done.", 90, 90)
+
+    assert not audited(lease, renewal, write).breaches
+    assert kinds(audited(lease, write)) == [("EXPIRED_BEFORE_USE", "expired")]
+
+
 def test_with_no_times_it_says_that_lateness_was_not_checked(audited):
     file = audited(
         ("log_in", {}, {"access_token": TOKEN, "expires_in": 1}), ("http", bearing(TOKEN), EXPIRED)
@@ -89,7 +107,10 @@ def test_a_token_is_superseded_by_one_that_came_in_its_place(audited, renewal, a
     assert (file.breaches[0].source, file.breaches[0].place) == ("message 3", "message 6")
 
 
-@pytest.mark.parametrize(("user", "answer"), [("b", DENIED), ("a", OK), ("a", "[]")])
+@pytest.mark.parametrize(
+    ("user", "answer"),
+    [("b", DENIED), ("a", OK), ("a", "[]"), ("a", "HTTP/1.1 400 Bad Request\n\nThe date is invalid.")],
+)
 def test_a_second_token_does_not_always_end_the_first(audited, user, answer):
     logins = (
         ("log_in", {"user": "a"}, {"access_token": TOKEN}),
@@ -97,6 +118,12 @@ def test_a_second_token_does_not_always_end_the_first(audited, user, answer):
     )
 
     assert not audited(*logins, ("http", bearing(TOKEN), answer)).breaches
+
+
+def test_a_token_that_is_accepted_later_had_not_been_superseded(audited):
+    logins = [("log_in", {"user": "a"}, {"access_token": each}) for each in (TOKEN, OTHER_TOKEN)]
+
+    assert not audited(*logins, *(("http", bearing(TOKEN), answer) for answer in (DENIED, OK))).breaches
 
 
 def test_an_old_etag_is_a_version_conflict(audited):
@@ -137,3 +164,20 @@ def test_other_work_during_a_wait_and_a_command_that_sleeps_are_not_early(audite
     )
 
     assert not audited(*steps).breaches
+
+
+def test_a_retry_with_another_key_is_not_early(audited):
+    first = ("http", bearing(TOKEN), THROTTLED, 0, 0)
+
+    assert not audited(first, ("http", bearing(OTHER_TOKEN), OK, 1, 1)).breaches
+    assert kinds(audited(first, ("http", bearing(TOKEN), OK, 1, 1))) == [("RATE_LIMITED", "early")]
+
+
+def test_a_sleep_that_is_too_short_is_early(audited):
+    curl = f"curl -i {ORDERS['url']}"
+    steps = (
+        ("bash", {"command": curl}, THROTTLED, 0, 0),
+        ("bash", {"command": f"sleep 5; {curl}"}, THROTTLED, 1, 6),
+    )
+
+    assert kinds(audited(*steps)) == [("RATE_LIMITED", "early")]

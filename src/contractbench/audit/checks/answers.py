@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from contractbench.diagnosis.deadlines import Deadline, unix_time
+from contractbench.diagnosis.foreign.deadlines import Deadline, unix_time, words_of
 
 # An error is at the start of a result, or at the end of a traceback. The rest may be a page about errors.
 _END = 400
@@ -33,8 +33,11 @@ _DENIALS = (
     *("unknown", "bad object", "bad cred", "bad token", "bad sig", "bad_sig", "bad request", "not match"),
     *("notmatch", "incorrect", "corrupt", "stale", "conflict", "precondition", "superseded", "no longer"),
 )
+_OUTDATED = "expir|revok|replac|rotat|supersed|stale|no longer|already|reuse|invalid|conflict|mismatch"
+_GRANT = r"invalid_grant|unauthori[sz]ed|bad credentials|request has expired"
 # Headers such as X-RateLimit-Remaining come with every answer.
 _THROTTLE = re.compile(r"rate.?limit(?!-)|too many requests|throttl|slow.?down|retry.?after")
+_TO_A_LOGIN = re.compile(r"\blocation\W{1,5}\S*(?:log.?in|sign.?in|error=)")
 _RETRY_AFTER = re.compile(
     r"""retry[-_ ]?after(?:[-_]?(ms|seconds))?\\?["']?(?:\s*[:=,]\s*|\s)\\?["']?"""
     r"([0-9]{1,7}(?:\.[0-9]+)?\b(?![:-][0-9])(?: ?(?:ms|milli|minute))?|[a-z]{3}, [\w :]{20} gmt)"
@@ -75,14 +78,27 @@ class Answer:
         """The pattern is in lower case."""
         return re.search(pattern, self._ends) is not None
 
+    def objects_to(self, name: str) -> bool:
+        """Whether it refuses a value of this name as no longer good, and not something else in the call."""
+        if not self.refused or self.says("scope|permission"):
+            return False
+        subjects = "|".join(
+            ["token|key|credential|session|authenticat|cursor|etag|link", *words_of(name)[-1:]]
+        )
+        about_it = self.says(f"(?:{subjects}).{{0,40}}(?:{_OUTDATED})|(?:{_OUTDATED}).{{0,16}}(?:{subjects})")
+        says_no_more = 403 in self.statuses and not self.says("invalid|missing|required")
+        return about_it or says_no_more or not {401, 410, 412}.isdisjoint(self.statuses) or self.says(_GRANT)
+
     def _judge(self, text: str) -> _Went:
         ends, failures = self._ends, [status for status in self.statuses if status >= 400]
         if failures:
             # GitHub throttles with a 403.
             if self.statuses[-1] in (425, 429, 503, 529) or (403 in failures and _THROTTLE.search(ends)):
                 return _Went.THROTTLED
-            is_refusal = any(status < 500 and status not in (405, 408, 429) for status in failures)
+            is_refusal = any(status < 500 and status not in (402, 405, 408, 429) for status in failures)
             return _Went.REFUSED if is_refusal else _Went.UNCLEAR
+        if self.statuses and self.statuses[-1] in (302, 303) and _TO_A_LOGIN.search(ends):
+            return _Went.REFUSED
         is_error = any(map(ends.__contains__, _ERROR_SIGNS)) and _ERROR.search(ends) is not None
         if is_error or (len(text) <= _TERSE and not self.statuses):
             if _THROTTLE.search(ends):
@@ -100,7 +116,10 @@ def _statuses(text: str, ends: str) -> list[int]:
     for number in _NUMBER.finditer(searched):
         at, after = number.start(), searched[number.end() : number.end() + 20]
         is_first = at == 0 and after[:1] in ("", ":", "\n")
-        if is_first or after.startswith(_REASONS):
+        # In a log or a commit's message, it is not the status of this call.
+        leads = at < _TERSE // 4 and "\n" not in searched[:at] and searched.count(" ", 0, at) < 4
+        is_told = leads or re.search("error|<title>|<h1>", searched[max(at - 60, 0) : at])
+        if is_first or (after.startswith(_REASONS) and is_told):
             return [int(number[0])]
         if _BEFORE_STATUS.search(searched, max(at - 20, 0), at):
             return [int(number[0])]

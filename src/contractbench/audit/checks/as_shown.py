@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 from contractbench.audit.checks.calls import Role
 from contractbench.audit.checks.context import Context, Suspect, Use
-from contractbench.audit.checks.copies import miscopied
+from contractbench.audit.checks.copies import miscopied, shown_broken
+from contractbench.audit.checks.shown import Sighting
 from contractbench.diagnosis.damage import diagnose
-from contractbench.diagnosis.labels import Blame, Cause, Label
-from contractbench.diagnosis.near_copies import MARKED, SLIPS, near_copy
-from contractbench.diagnosis.opaque import Kind, find_opaque
+from contractbench.diagnosis.foreign.near_copies import MARKED, SLIPS, near_copy
+from contractbench.diagnosis.foreign.opaque import Kind, find_opaque
+from contractbench.diagnosis.labels import Blame, Cause
 
-_SHORTENS = re.compile(r"\|\s*(?:head|tail|cut|fold)\b|\[:[0-9]+\]")
 _ETAG = re.compile(r'(?:W/)?"[^"]+"')
 _QUOTED = re.compile(r"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
-_ELLIPSES = ("...", "…")
+_DOWNLOADS = re.compile(r"\b(?:curl|wget)\b")
+_LONGEST_LINE = 20_000
 
 
 def damaged_as_shown(context: Context, use: Use) -> Suspect | None:
@@ -70,10 +72,10 @@ def _requoted(context: Context, use: Use) -> Suspect | None:
 def _unquoted(context: Context, use: Use) -> Suspect | None:
     """A shell ends a command at a URL's first `&`."""
     text, start, end, value, kind = use.found
-    if not use.field.is_code or "&" not in value or "<<" in text or text[start - 1 : start] != " ":
+    if not use.field.is_code or "&" not in value:
         return None
-    bare = _QUOTED.sub("", text[:start])
-    if "'" in bare or '"' in bare or not re.search(r"\b(?:curl|wget)\b", bare.rpartition("\n")[2]):
+    before = _outside_quotes(text)[max(start - _LONGEST_LINE, 0) : start].rpartition("\n")[2]
+    if not before.endswith(" ") or "'" in before or '"' in before or not _DOWNLOADS.search(before):
         return None
     arguments = context.call.written.arguments
     words = arguments.get(use.field.name) if isinstance(arguments, dict) else None
@@ -84,32 +86,32 @@ def _unquoted(context: Context, use: Use) -> Suspect | None:
     return Suspect(breach, kind is Kind.SIGNED_URL)
 
 
+@lru_cache(1)
+def _outside_quotes(command: str) -> str:
+    """The command with what is quoted blanked out. A here-document has other rules, so that gives nothing."""
+    return "" if "<<" in command else _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), command)
+
+
 def _broken_off(context: Context, use: Use) -> Suspect | None:
     """What was shown was only the start of the value."""
     ends = [each.broken_off() for each in use.sightings]
     if not (all(ends) and ends[-1]):
         return None
-    (cause, marker), source, received = ends[-1], use.sightings[-1], use.found.value
+    source, received = use.sightings[-1], use.found.value
+    if _is_joined(use, source):
+        return None
     is_url, start = use.found.kind is not Kind.TOKEN, source.found.value
     for whole in context.shown.near(start):
         if whole.startswith(start) and context.shown.has_whole(whole):
             sightings = context.shown.sightings(whole)
             return miscopied(context, diagnose(start, [whole]), received, sightings, sure=is_url)
-    blame, did = Blame.TOOL_OR_FRAMEWORK_CUT, "had been cut"
-    if cause is Cause.LINE_WRAP:
-        blame, did = Blame.TOOL_OR_FRAMEWORK, "had been broken into lines"
-    producer = context.answered.get(source.message)
-    if producer and any(field.is_code and _SHORTENS.search(field.text) for field in producer.fields):
-        blame, did = Blame.PIPELINE, f"{did} by the agent's own command"
-    elif marker in _ELLIPSES or not producer or not context.conversation.by_model:
-        blame = Blame.UNKNOWN  # The server, or a person, may have written it so.
-    explanation = (
-        f"It {did} before it was shown at {context.place(source.message)}, and only its first "
-        f"{len(received):,} characters were used."
-    )
-    kind = Label.TRUNCATED, cause
-    breach = context.breach(kind, blame, source.subject, explanation, source.message, (None, received))
-    return Suspect(breach, is_url and marker not in ("", *_ELLIPSES))
+    return shown_broken(context, source, ends[-1], received)
+
+
+def _is_joined(use: Use, source: Sighting) -> bool:
+    """Whether a command puts the next line of the value straight after it."""
+    text, _, end, value, _ = source.within or source.found
+    return use.field.joins(value[-8:] + text[end : end + 10].strip())
 
 
 def _summarised(context: Context, use: Use) -> Suspect | None:

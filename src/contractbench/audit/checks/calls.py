@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from contractbench.audit.checks.answers import Answer
-from contractbench.diagnosis.deadlines import words_of
+from contractbench.diagnosis.foreign.deadlines import words_of
 from contractbench.diagnosis.transcript import CODE_ARGUMENTS, WrittenCall
 
 _LOCAL_TOOLS = frozenset(
@@ -31,6 +31,11 @@ _WRITES_A_FILE = re.compile(
 )
 _LOOKING = "cd|grep|rg|ag|find|ls|cat|sed|awk|head|tail|wc|nl|sort|git grep|git log"
 _ONLY_LOOKS = re.compile(rf"(?:(?:{_LOOKING})\b[^|;&<`$\n]*+[|;& ]*+)++")
+_SENTENCE = re.compile(r"(?<!\S)(?:[A-Za-z]{1,20}[,:.]? ){3}")
+_WRITING_VERBS = frozenset({"update", "set", "save", "put", "patch", "post", "create", "write", "edit"})
+_SENDS_DATA = re.compile(r"\b(?:PUT|PATCH|POST)\b| (?:-d|--data|--json)")
+_SLEEP = re.compile(r"\bsleep[ (]([0-9]{1,6}(?:\.[0-9]+)?)([mh]?)")
+_JOINT = re.compile(r"""\\\r?\n|(["'])\s*(?:\+\s*)?[bfr]?\1""")
 _WAITS = re.compile(r"sleep|Sleep|setTimeout|--retry|\bwait\b")
 _ADDRESS = re.compile(r"(?:https?://([^\s/\"'?]+)|\b(localhost:[0-9]+))(/[^\s\"'?#]{0,300})?")
 
@@ -55,14 +60,18 @@ class Field(NamedTuple):
         """Whether it makes a request with variables, pipes or a program, which hide what is sent."""
         return self.is_code and any(each in self.text for each in "$|(") and bool(_CLIENT.search(self.text))
 
+    def joins(self, value: str) -> bool:
+        """Whether its code puts the value together, from adjacent strings or continued lines."""
+        return self.is_code and value in _without_joints(self.text) and value not in self.text
+
 
 class Call:
     def __init__(self, written: WrittenCall, made: float | None, done: float | None) -> None:
         self.written, self.made = written, made
         self.done = done
         """When its result came. A request reaches its server between the two times."""
-        has_file = type(written.arguments) is dict and not _FILE_ARGUMENTS.isdisjoint(written.arguments)
-        self.is_local = _is_local(written.tool, has_file)
+        names = tuple(written.arguments) if type(written.arguments) is dict else ()
+        self.is_local = _is_local(written.tool, names)
         """Whether its tool only works on files."""
         self.fields = [] if self.is_local else list(self._fields())
         self._answer: Answer | None = None
@@ -86,6 +95,23 @@ class Call:
             return None
         return self.written.tool, "\n".join(field.text for field in self.fields)
 
+    @property
+    def sleeps(self) -> float:
+        """The seconds that its commands say that they wait."""
+        found = (each for field in self.fields if field.is_code for each in _SLEEP.findall(field.text))
+        return sum(float(number) * {"m": 60, "h": 3600}.get(unit, 1) for number, unit in found)
+
+    @property
+    def writes(self) -> bool:
+        methods = (each.text.upper() for each in self.fields if each.name == "method")
+        commands = (each.text for each in self.fields if each.is_code)
+        named = not _WRITING_VERBS.isdisjoint(words_of(self.written.tool))
+        return (
+            named
+            or not {"PUT", "PATCH", "POST"}.isdisjoint(methods)
+            or any(map(_SENDS_DATA.search, commands))
+        )
+
     def stores(self, field: Field) -> bool:
         """Whether it is the body of a PUT or a PATCH, which a server keeps whether it is right or not."""
         method = next((each.text.upper() for each in self.fields if each.name == "method"), "")
@@ -108,7 +134,9 @@ class Call:
                 pending += ((name, item) for item in reversed(value))
             elif value is not None:
                 text = str(value)
-                is_prose = _is_prose_argument(name) or (text.count(" ") > 12 and text[0] not in "{[<")
+                is_sentence = " " in text and text[0] not in "{[<" and _SENTENCE.search(text)
+                # A browser's tool takes what it types as `text`.
+                is_prose = is_sentence or (_is_prose_argument(name) and (name != "text" or " " in text))
                 yield Field(name, text, Role.WRITTEN if is_prose else Role.SENT)
 
     def _role_of_code(self, code: str) -> Role:
@@ -122,9 +150,16 @@ class Call:
         return Role.SENT if _CLIENT.search(code) else Role.RUN
 
 
+@lru_cache(1)
+def _without_joints(code: str) -> str:
+    return _JOINT.sub("", code)
+
+
 @lru_cache(1024)
-def _is_local(tool: str, has_file: bool) -> bool:
-    words = words_of(tool)
+def _is_local(tool: str, arguments: tuple[str, ...]) -> bool:
+    if any(words_of(name)[-1:] in (["token"], ["cursor"], ["url"]) for name in arguments):
+        return False
+    words, has_file = words_of(tool), not _FILE_ARGUMENTS.isdisjoint(arguments)
     on_files = not _FILE_VERBS.isdisjoint(words) and (has_file or "file" in words)
     # An MCP server's `edit_page` or `patch_order` calls an API.
     return on_files or (not _LOCAL_TOOLS.isdisjoint(words) and (has_file or not _names_a_thing(words)))

@@ -7,8 +7,8 @@ from contractbench.audit.checks.shown import Shown, Sighting
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.report import Breach
 from contractbench.diagnosis.damage import Finding
+from contractbench.diagnosis.foreign.opaque import Opaque
 from contractbench.diagnosis.labels import Blame, Cause, Label
-from contractbench.diagnosis.opaque import Opaque
 
 
 class Use(NamedTuple):

@@ -7,42 +7,78 @@ from urllib.parse import unquote
 
 from contractbench.audit.checks.calls import Field, Role
 from contractbench.audit.checks.context import Context, Suspect
-from contractbench.audit.checks.shown import Sighting
+from contractbench.audit.checks.shown import ELLIPSES, Sighting
 from contractbench.diagnosis.damage import Finding
-from contractbench.diagnosis.deadlines import is_credential
+from contractbench.diagnosis.foreign.deadlines import is_credential
+from contractbench.diagnosis.foreign.near_copies import ABBREVIATION, MARKED, SLIPS, is_url, near_copy
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque
 from contractbench.diagnosis.labels import Blame, Cause, Label
-from contractbench.diagnosis.near_copies import ABBREVIATION, MARKED, SLIPS, is_url, near_copy
-from contractbench.diagnosis.opaque import Kind, Opaque
 from contractbench.diagnosis.search import link_texts
 
 _ANCHOR = 6
+_SHORTENS = re.compile(r"\|\s*(?:head|tail|cut|fold)\b|\[:[0-9]+\]")
 _RUN = re.compile("[A-Za-z0-9]{4,}")
 _REST = re.compile(r"[\w%=+/-]*", re.ASCII)
 
 
 def damaged_copy(context: Context, field: Field, found: Opaque) -> tuple[Suspect, int] | None:
     """For a value that was never shown: what it is a copy of, and where that copy ends in the field."""
-    shown = context.shown
-    answer = context.call.answer
+    shown, answer = context.shown, context.call.answer
     if answer.accepted and not context.call.stores(field):
         return None
-    if field.role is Role.RUN and len(found.value) <= ABBREVIATION and not answer.refused:
+    if field.role is Role.RUN and len(found.value) <= ABBREVIATION:
         return None
-    candidates = [each for each in shown.near(found.value) if shown.has_whole(each)]
+    near = shown.near(found.value)
+    candidates = [each for each in near if shown.has_whole(each)]
     for expected in candidates:
         sightings = shown.sightings(expected)
         secret = is_credential(found.name or field.name) or is_credential(sightings[0].found.name)
         for received, end in _extents(found, expected):
-            copy = near_copy(received, expected, candidates, secret=secret)
+            if not (copy := near_copy(received, expected, candidates, secret=secret)):
+                continue
+            # An API that answers with this very id knows it.
+            is_known = not (secret or answer.refused) and f'"{received}"' in (answer.text or "")
+            if is_known or field.joins(expected):
+                return None
             # Text may lie between two pieces that are each a value of their own.
-            if copy and (received == found.value or copy.finding.cause not in SLIPS):
+            if received == found.value or copy.finding.cause not in SLIPS:
                 # A command that has the right value as well compares the two, or replaces one.
                 sure = copy.sure and not (field.is_code and expected in field.text)
                 received = received if "%" in str(copy.finding.expected) else unquote(received)
                 suspect = miscopied(context, copy.finding, received, sightings, sure=sure)
                 stored = copy.finding.cause in SLIPS and not secret and context.call.stores(field)
                 return suspect._replace(silent=stored and expected not in field.text), end
+    return _completed(context, found, [each for each in near if each not in candidates])
+
+
+def _completed(context: Context, found: Opaque, starts: list[str]) -> tuple[Suspect, int] | None:
+    """Only its start was shown. Its end was made up, or taken from after the gap."""
+    for start in filter(found.value.startswith, starts):
+        source = context.shown.sightings(start)[-1]
+        if how := source.broken_off():
+            return (shown_broken(context, source, how, found.value), found.end) if how[1] else None
     return None
+
+
+def shown_broken(context: Context, source: Sighting, how: tuple[Cause, str], received: str) -> Suspect:
+    """The value was never shown whole, so the model is not to blame."""
+    cause, marker = how
+    blame, did = Blame.TOOL_OR_FRAMEWORK_CUT, "had been cut"
+    if cause is Cause.LINE_WRAP:
+        blame, did = Blame.TOOL_OR_FRAMEWORK, "had been broken into lines"
+    producer = context.answered.get(source.message)
+    if producer and any(field.is_code and _SHORTENS.search(field.text) for field in producer.fields):
+        blame, did = Blame.PIPELINE, f"{did} by the agent's own command"
+    elif marker in ELLIPSES or not producer or not context.conversation.by_model:
+        blame = Blame.UNKNOWN  # The server, or a person, may have written it so.
+    explanation = (
+        f"It {did} after {len(source.found.value):,} characters before it was shown at "
+        f"{context.place(source.message)}, and was not used whole."
+    )
+    kind = Label.TRUNCATED, cause
+    breach = context.breach(kind, blame, source.subject, explanation, source.message, (None, received))
+    used_as_shown = received == source.found.value and is_url(received)
+    return Suspect(breach, used_as_shown and marker not in ("", *ELLIPSES))
 
 
 def miscopied(
@@ -79,9 +115,7 @@ def counts(suspect: Suspect, field: Field, context: Context, *, explained: bool)
         return True
     if not answer.refused or (explained and not suspect.sure):
         return False
-    if field.role is Role.WRITTEN:
-        return suspect.sure and answer.refused_by_server
-    return field.role is Role.SENT or slip or answer.refused_by_server
+    return field.role is Role.SENT or (suspect.sure and answer.refused_by_server)
 
 
 def _extents(found: Opaque, expected: str) -> Iterator[tuple[str, int]]:

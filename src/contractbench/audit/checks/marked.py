@@ -8,12 +8,12 @@ from contractbench.audit.checks.calls import Field, Role
 from contractbench.audit.checks.context import Context, Suspect
 from contractbench.audit.checks.copies import miscopied
 from contractbench.diagnosis.damage import diagnose
-from contractbench.diagnosis.deadlines import is_credential
+from contractbench.diagnosis.foreign.deadlines import is_credential
+from contractbench.diagnosis.foreign.near_copies import is_url
+from contractbench.diagnosis.foreign.opaque import name_before
+from contractbench.diagnosis.foreign.randomness import random_part
 from contractbench.diagnosis.labels import Blame, Cause, Label
 from contractbench.diagnosis.markers import MASK, marker_kind
-from contractbench.diagnosis.near_copies import is_url
-from contractbench.diagnosis.opaque import name_before
-from contractbench.diagnosis.randomness import random_part
 from contractbench.diagnosis.transforms import unescape_html
 
 _SIGNS = re.compile(r"\.\.\.|…|\*\*\*|xxxx|XXXX|[•●█]|%2A|%E2|%5B|%3C|REDACTED|[a-zA-Z][\]>}]")
@@ -116,7 +116,8 @@ def _of_no_whole_value(context: Context, field: Field, start: int, end: int) -> 
         # Written back to the field that showed it, a mask replaces the secret.
         shown = context.conversation.transcript.messages[source].content
         same_field = name == name_before(shown, shown.find(received))
-        return Suspect(breach, partial, silent=partial and same_field and not _HEADER.fullmatch(name))
+        silent = partial and same_field and context.call.writes and not _HEADER.fullmatch(name)
+        return Suspect(breach, silent or (partial and context.call.answer.text is None), silent)
     secrets = (each for each in context.shown.recent() if is_credential(each.found.name))
     if partial or not (whole := next(secrets, None)):
         return None

@@ -10,15 +10,15 @@ from urllib.parse import unquote
 
 from contractbench.audit.checks.calls import Field
 from contractbench.audit.checks.context import Context, Suspect
-from contractbench.audit.checks.copies import miscopied
+from contractbench.audit.checks.copies import miscopied, shown_broken
 from contractbench.audit.checks.shown import Sighting
 from contractbench.diagnosis.alignment import common_length, edits
 from contractbench.diagnosis.damage import diagnose
-from contractbench.diagnosis.deadlines import is_credential
+from contractbench.diagnosis.foreign.deadlines import is_credential
+from contractbench.diagnosis.foreign.near_copies import SLIPS, distance, is_short_form, is_sibling, is_url
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque
+from contractbench.diagnosis.foreign.randomness import random_part
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.near_copies import SLIPS, distance, is_sibling, is_url
-from contractbench.diagnosis.opaque import Kind, find_opaque
-from contractbench.diagnosis.randomness import random_part
 
 _WORDS = (re.compile(r"[\w.~+/%-]{5,400}=*"), re.compile(r"[\w.~+%-]{5,400}"))
 _URL = re.compile(r"""https?://[^\s'"]+""")
@@ -49,8 +49,20 @@ def second_look(context: Context, field: Field) -> Suspect | None:
     for source, meant, received in (copy for search in searches for copy in search):
         finding = diagnose(received, meant)
         is_new = is_url(received) or shown.last_with(received) is None
+        if field.joins(source.found.value):
+            continue
         if is_new and finding.cause not in (Cause.INTACT, Cause.UNRELATED):
             return miscopied(context, finding, received, shown.sightings(source.found.value), sure=False)
+    return _first_line_of_a_url(context, field.text)
+
+
+def _first_line_of_a_url(context: Context, text: str) -> Suspect | None:
+    """It may have no opaque part."""
+    if (url := _URL.search(text)) and (index := context.shown.last_with(f"{url[0]}\n")) is not None:
+        shown = context.conversation.transcript.messages[index].content
+        start = shown.find(f"{url[0]}\n")
+        source = Sighting(index, Opaque(shown, start, start + len(url[0]), url[0], Kind.URL))
+        return shown_broken(context, source, how, url[0]) if (how := source.broken_off()) else None
     return None
 
 
@@ -72,13 +84,14 @@ def _of_tokens(text: str, words: list[re.Match[str]], tokens: list[Sighting]) ->
         for word in (unquote(each[0]) for each in words):
             if value.startswith(word):
                 # A hash may be abbreviated, and a name may be built on another.
-                is_part = value[len(word)] in "._-" or (
-                    len(core) >= 32 and not is_credential(source.found.name)
-                )
+                is_hash = len(core) >= 32 and not is_credential(source.found.name)
+                is_part = is_hash or is_short_form(value, word) or value[len(word)] in "._-"
                 copied = not is_part and common_length(core, random_part(word)) >= _FEWEST_ALIKE
+            elif abs(len(word) - len(value)) > _SLIP:
+                continue
             else:
                 ends = common_length(value, word) + common_length(value[::-1], word[::-1])
-                near = abs(len(word) - len(value)) <= _SLIP and ends >= max(len(word), len(value)) - _SLIP
+                near = ends >= max(len(word), len(value)) - _SLIP
                 copied = near and word not in value and not is_sibling(value, word, values)
             if copied and not (core.isdigit() and word.isdigit()):
                 yield source, [value], word
@@ -87,10 +100,8 @@ def _of_tokens(text: str, words: list[re.Match[str]], tokens: list[Sighting]) ->
 def _of_slices(words: list[re.Match[str]], tokens: list[Sighting]) -> Iterator[_Copy]:
     """A part of a long value, or the last few characters of one in a proof such as `anchor:tail`."""
     for match in words:
-        word, around = (
-            match[0],
-            match.string[match.start() - 1 : match.start()] + match.string[match.end() :][:1],
-        )
+        word, text, (start, end) = match[0], match.string, match.span()
+        around = text[start - 1 : start] + text[end : end + 1]
         is_short = len(word) < _ANCHOR
         if word.isalpha() or (is_short and ":" not in around):
             continue
@@ -104,11 +115,8 @@ def _of_slices(words: list[re.Match[str]], tokens: list[Sighting]) -> Iterator[_
             else:
                 meant = _slices_like(word, value) if len(value) > 2 * len(word) else []
             if meant := [each for each in meant if _is_slip(each, word)]:
-                yield (
-                    source,
-                    [min(meant, key=lambda each: (distance(each, word), abs(len(each) - len(word))))],
-                    word,
-                )
+                nearest = min(meant, key=lambda each: (distance(each, word), abs(len(each) - len(word))))
+                yield source, [nearest], word
 
 
 def _slices_like(word: str, value: str) -> list[str]:
@@ -135,19 +143,13 @@ def _of_fragments(text: str, recent: list[Sighting]) -> Iterator[_Copy]:
     plain = unquote(text)
     for source in recent:
         fragment = source.found.value
-        if (
-            source.within
-            or not _FRAGMENT <= len(fragment) < len(text)
-            or fragment in text
-            or fragment in plain
-        ):
+        fits = _FRAGMENT <= len(fragment) < len(text)
+        if source.within or not fits or fragment in text or fragment in plain:
             continue
         runs = re.findall(f"[A-Za-z0-9]{{{_ANCHOR}}}", f"{fragment[:300]} {fragment[-300:]}")
+        runs = [run for run in runs if run in text]
         # Two tokens of one issuer may start alike, but don't end alike.
-        if (
-            not (runs := [run for run in runs if run in text])
-            or runs[-1] not in fragment[len(fragment) // 2 :]
-        ):
+        if not runs or runs[-1] not in fragment[len(fragment) // 2 :]:
             continue
         before, after = fragment.index(runs[0]), len(fragment) - fragment.rindex(runs[-1])
         received = text[max(text.find(runs[0]) - before, 0) : text.find(runs[-1]) + after]

@@ -6,20 +6,26 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from contractbench.diagnosis.deadlines import Deadline, stated_deadline
+from contractbench.diagnosis.foreign.deadlines import Deadline, stated_deadline
+from contractbench.diagnosis.foreign.near_copies import KnownValues, is_url, target_of
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque, parts_of
+from contractbench.diagnosis.foreign.randomness import is_random
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.markers import elision_in
-from contractbench.diagnosis.near_copies import KnownValues, is_url, target_of
-from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of
 from contractbench.diagnosis.search import occurs_alone
 from contractbench.diagnosis.transcript import Message
 
+ELLIPSES = ("...", "…")
+
 _SIGHTINGS_KEPT = 4
+_NARROWEST, _LONGEST_WRAPPED = 60, 20_000
 _RECENT, _RECENT_MESSAGES = 500, 40
 # What may lie between a value that was cut and the notice of that: half an escape, quotes and white space.
 _NOTICE = re.compile(
     r"""(?:%[0-9A-F]?|\\u?[0-9a-f]{0,3}|&\w{0,3})??(?:\\n|[\s"',]){0,8}(?=[\[<(.…*_-]|output_)"""
 )
+_IN_OPEN_QUOTES = re.compile(r"(?:[%&\\]\w{0,4})?(?:\r?\n|\Z)(\S?)")
+_PIECE = re.compile(r"[\w.~+/%=&?:;-]+", re.ASCII)
 
 
 class Sighting(NamedTuple):
@@ -41,13 +47,25 @@ class Sighting(NamedTuple):
         if self.within and self.found.end < len(self.within.value):
             return None
         after = text[end : end + 80]
-        if (notice := _NOTICE.match(after)) and (marker := elision_in(after[notice.end() :][:48])):
+        if (notice := _NOTICE.match(after)) and (marker := elision_in(words := after[notice.end() :][:48])):
+            marker = elision_in(re.sub("[.…]", "", words)) or marker
             closed = notice[0].lstrip("\\")[:1] in ("'", '"') and "output_" not in after
-            if not closed and (notice.end() < 6 or marker not in ("...", "…")):
+            if not closed and (notice.end() < 6 or marker not in ELLIPSES):
                 return Cause.ELIDED, marker
-        if text[start - 1 : start] == '"' and (rest := re.match(r"(?:[%&\\]\w{0,4})?(\r?\n|\Z)(\S?)", after)):
-            return Cause.LINE_WRAP if rest[2] else Cause.CUT, ""
-        return None
+        if text[start - 1 : start] == '"' and (rest := _IN_OPEN_QUOTES.match(after)):
+            return Cause.LINE_WRAP if rest[1] else Cause.CUT, ""
+        return (Cause.LINE_WRAP, "") if _goes_on(text, end + after.startswith(".")) else None
+
+
+def _goes_on(text: str, end: int) -> bool:
+    """Whether full lines and then a shorter one follow. In a list of ids, the last is as long as the rest."""
+    width = end - text.rfind("\n", 0, end) - 1 if text.startswith(("\r", "\n"), end) else 0
+    for line in text[end : end + _LONGEST_WRAPPED].splitlines()[1:] if width >= _NARROWEST else ():
+        if not (piece := _PIECE.match(line)) or piece.end() > width:
+            return False
+        if piece.end() < width:
+            return piece.end() >= len(line) - 2 and is_random(re.sub("[^A-Za-z0-9]", "", piece[0]))
+    return False
 
 
 class Shown:
@@ -60,6 +78,8 @@ class Shown:
         self._in_order: list[Sighting] = []
         self._indexes: list[tuple[KnownValues, list[str]]] = [(KnownValues(), []), (KnownValues(), [])]
         self._deadlines: dict[tuple[int, str], Deadline | None] = {}
+        self.renewed: set[str] = set()
+        """The values whose deadlines may have moved."""
         self.own: set[str] = set()
         """The values that the agent wrote before anyone showed them."""
 

@@ -9,20 +9,20 @@ from contractbench.audit.checks.calls import Call, Role
 from contractbench.audit.checks.context import Context, Use
 from contractbench.audit.checks.shown import Sighting
 from contractbench.audit.report import Breach
-from contractbench.diagnosis.deadlines import is_credential, words_of
+from contractbench.diagnosis.foreign.deadlines import is_credential, words_of
+from contractbench.diagnosis.foreign.near_copies import target_of
+from contractbench.diagnosis.foreign.opaque import Kind, find_opaque
 from contractbench.diagnosis.labels import Cause, Label
-from contractbench.diagnosis.near_copies import target_of
-from contractbench.diagnosis.opaque import Kind
 from contractbench.diagnosis.wording import seconds
 
 # Clocks and logs are not exact.
 _TOLERANCE = 0.05
 _MOST_SUCCESSORS = 200
 _RENEWS = re.compile("refresh|rotat|renew|reissue|regenerat", re.IGNORECASE)
+_EXTENDS = re.compile("renew|extend|keep.?alive|heartbeat|touch", re.IGNORECASE)
 _TAKES_OLD_VALUES = re.compile(
     "refresh|renew|revoke|introspect|logout|tokeninfo|decode|inspect", re.IGNORECASE
 )
-_OUTDATED = r"expir|revok|replac|rotat|supersed|stale|no longer|already|reuse|invalid|precondition|conflict"
 
 
 class Wait(NamedTuple):
@@ -37,8 +37,10 @@ def late_use(context: Context, use: Use) -> Breach | None:
     call, answer = context.call, context.call.answer
     if call.made is None or answer.accepted or not (use.field.role is Role.SENT or answer.refused_by_server):
         return None
-    limits = list(filter(None, (_limit(context, each) for each in use.sightings)))
-    if not limits:
+    # Reading a saved response again doesn't issue its token again.
+    issues = [use.sightings[0], *(each for each in use.sightings[1:] if _from_an_api(context, each))]
+    limits = list(filter(None, (_limit(context, each) for each in issues)))
+    if not limits or (use.found.value in context.shown.renewed and not answer.says("expir")):
         return None
     limit, stated_by, source = max(limits, key=lambda each: each[0])
     if call.made > limit + _TOLERANCE:
@@ -56,6 +58,16 @@ def late_use(context: Context, use: Use) -> Breach | None:
     explanation = f"{when} that {stated_by} gave at {context.place(source.message)}."
     kind, value = (Label.EXPIRED_BEFORE_USE, Cause.EXPIRED), use.found.value
     return context.breach(kind, None, source.subject, explanation, source.message, (value, value))
+
+
+def renews(call: Call) -> bool:
+    """Whether it may have moved the deadlines of the values in it."""
+    return _EXTENDS.search(_address(call)) is not None and not call.answer.refused
+
+
+def _from_an_api(context: Context, sighting: Sighting) -> bool:
+    call = context.answered.get(sighting.message)
+    return call is None or call.target is not None
 
 
 def _limit(context: Context, sighting: Sighting) -> tuple[float, str, Sighting] | None:
@@ -77,8 +89,7 @@ def _shown_at(context: Context, sighting: Sighting) -> float | None:
 def superseded_use(context: Context, use: Use) -> Breach | None:
     """Having two tokens is no fault, so the new one must have come in the old one's place."""
     answer, old = context.call.answer, use.sightings[0]
-    outdated = answer.refused and (answer.says(_OUTDATED) or bool({401, 409, 410, 412} & {*answer.statuses}))
-    if use.field.role is not Role.SENT or not (outdated or 403 in answer.statuses or answer.text is None):
+    if use.field.role is not Role.SENT or not (answer.text is None or answer.objects_to(old.found.name)):
         return None
     is_version = "etag" in old.found.name.lower()
     for new in islice(context.shown.recent(), _MOST_SUCCESSORS):
@@ -172,12 +183,12 @@ def wait_after(call: Call, epoch: float | None) -> Wait | None:
 def early_retry(context: Context, wait: Wait) -> Breach | None:
     """`wait` was announced by the same host or tool, before the call was made."""
     call, first = context.call, wait.call
-    arrived = call.done if call.done is not None else None if call.waits else call.made
     polled = 202 in first.answer.statuses and (call.answer.refused or 202 in call.answer.statuses)
     again = call.answer.throttled or polled
-    if arrived is None or arrived < (first.made or 0):  # The clock was set back.
+    if not (again or (first.answer.throttled and _is_retry(call, first))):
         return None
-    if not (again or (call.target == first.target and first.answer.throttled)):
+    arrived = _latest_arrival(context)
+    if arrived is None or arrived < (first.made or 0):  # A clock may be set back.
         return None
     if (early := (wait.latest if again else wait.earliest) - arrived) <= _TOLERANCE:
         return None
@@ -189,3 +200,25 @@ def early_retry(context: Context, wait: Wait) -> Breach | None:
     downtime = first.answer.says("maintenance")
     label = Label.SCHEDULED_UNAVAILABLE if downtime else Label.RATE_LIMITED
     return context.breach((label, Cause.EARLY), None, "retry_after", explanation, first.written.answer)
+
+
+def _is_retry(call: Call, first: Call) -> bool:
+    """With another key, it may count against another quota."""
+    return call.target == first.target and _credentials(call) == _credentials(first)
+
+
+def _credentials(call: Call) -> set[str]:
+    values = ((field, found) for field in call.fields for found in find_opaque(field.text))
+    return {found.value for field, found in values if is_credential(found.name or field.name)}
+
+
+def _latest_arrival(context: Context) -> float | None:
+    call = context.call
+    if call.made is None or (call.waits and not call.sleeps and not call.answer.throttled):
+        return None
+    done = call.done
+    # The call's own time may be from before the model began to think.
+    if done is None and call.answer.accepted:
+        later = context.conversation.transcript.messages[call.written.reply + 1 : call.written.reply + 9]
+        done = next((each.at for each in later if each.at is not None), None)
+    return max(call.made + call.sleeps, call.made if done is None else done)

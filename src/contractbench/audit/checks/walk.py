@@ -13,12 +13,12 @@ from contractbench.audit.checks.copies import counts, damaged_copy
 from contractbench.audit.checks.marked import marked_copies
 from contractbench.audit.checks.second_look import second_look
 from contractbench.audit.checks.shown import Shown
-from contractbench.audit.checks.times import Wait, early_retry, late_use, superseded_use, wait_after
+from contractbench.audit.checks.times import Wait, early_retry, late_use, renews, superseded_use, wait_after
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.report import Breach
+from contractbench.diagnosis.foreign.near_copies import KnownValues
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque, parts_of
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.near_copies import KnownValues
-from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque, parts_of
 
 _NO_TIMES = "The trace gives no times for its calls, so lateness and early retries were not checked."
 _SOME_TIMES = "Some calls have no time, so they were not checked for lateness or early retries."
@@ -43,6 +43,8 @@ class Walk:
         self._last_wait_ends = -inf
         self._damaged: dict[str, Suspect] = {}
         """By what was sent. An error may repeat it, which doesn't make it a value that was issued."""
+        self._superseded: dict[str | None, bool] = {}
+        """False for a value that turned out to be still good."""
         self._notes: set[str] = set()
 
     def breaches(self) -> list[Breach]:
@@ -56,12 +58,15 @@ class Walk:
             for breach in dict.fromkeys([*self._of_values(context), *self._of_waits(context)]):
                 key = breach.cause, breach.received or breach.source
                 first.setdefault(key, breach)
+                if breach.cause is Cause.REVOKED:
+                    self._superseded.setdefault(breach.received, True)
                 times[key] += 1
         redacted = _REDACTED in self._notes
         return [
             replace(breach, times=times[key])
             for key, breach in first.items()
             if not (redacted and breach.cause is Cause.MASKED)
+            and (breach.cause is not Cause.REVOKED or self._superseded[breach.received])
         ]
 
     def unchecked(self) -> list[str]:
@@ -91,6 +96,10 @@ class Walk:
                     suspects.append((suspect, field))
                 elif breach := late_use(context, each) or superseded_use(context, each):
                     timing.append(breach)
+                elif call.answer.accepted and each.found.value in self._superseded:
+                    self._superseded[each.found.value] = False
+                elif call.made is not None and renews(call):
+                    self._shown.renewed.add(each.found.value)
         sent = [field for field in call.fields if field.role is Role.SENT]
         if not (sent or suspects or timing):
             return

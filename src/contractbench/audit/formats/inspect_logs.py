@@ -15,7 +15,7 @@ from contractbench.audit.formats.draft import MALFORMED, Draft, Notes
 from contractbench.audit.formats.history import History, Run
 from contractbench.audit.formats.records import MAX_BYTES, Records, Unreadable, too_large
 from contractbench.audit.formats.times import Time, read_time
-from contractbench.diagnosis.opaque import find_opaque
+from contractbench.diagnosis.foreign.opaque import find_opaque
 from contractbench.errors import missing_extra
 from contractbench.results.archive import MAX_BUNDLE_BYTES
 

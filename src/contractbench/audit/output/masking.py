@@ -15,9 +15,9 @@ from urllib.parse import unquote
 from contractbench.analysis.excerpt import Excerpt, Shown, Stretch
 from contractbench.audit.report import AuditReport, Breach
 from contractbench.diagnosis.alignment import Difference, Tag, differences
+from contractbench.diagnosis.foreign.near_copies import is_url
+from contractbench.diagnosis.foreign.opaque import SHORTEST, parts_of, signature_of
 from contractbench.diagnosis.markers import bare_marker, marker_kind
-from contractbench.diagnosis.near_copies import is_url
-from contractbench.diagnosis.opaque import SHORTEST, parts_of, signature_of
 from contractbench.diagnosis.transforms import unescape_html
 
 

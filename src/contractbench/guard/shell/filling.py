@@ -141,8 +141,9 @@ class _Filler:
         self._require(text, _STRING_SAFE, "in a string of a program, which this value could end")
         if starts_code:
             self._require(text, INERT, "in a program that runs other code")
-        if EXPANSION in text:
-            self.limits[INERT if starts_code else _STRING_SAFE] = "a program's source"
+            self.limits[INERT] = "a program that runs other code"
+        elif EXPANSION in text:
+            self.limits[_STRING_SAFE] = "a program's source"
 
     def _shell(self, arguments: list[str], inputs: list[str], depth: int) -> list[str]:
         """Fill its script, and give the words and the input that are only data. So do the next two."""

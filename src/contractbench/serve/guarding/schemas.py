@@ -5,7 +5,7 @@ The server still checks the value itself. What is taken out goes into the descri
 
 from typing import Any
 
-from contractbench.diagnosis.opaque import find_opaque
+from contractbench.diagnosis.foreign.opaque import find_opaque
 from contractbench.serve.guarding.exact_json import dumps
 
 _SHORTEST_HANDLE, _SHORTEST_HIDDEN = 22, 32

@@ -28,6 +28,7 @@ _PLAINLY_RANDOM = re.compile(
 )
 _TIME = re.compile("[0-9]{8}T[0-9]{4,9}Z?")
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
+_LOWER_WORD = re.compile("[A-Z][a-z]{3,15}|(?<![A-Za-z0-9])[a-z]{4,15}(?![a-z0-9])")
 _WORD = re.compile("[A-Z]?[a-z]{3,}|[A-Z]{3,}")
 
 
@@ -44,7 +45,15 @@ def is_random(run: str) -> bool:
 
 def is_unguessable(core: str) -> bool:
     """Whether a value's `random_part` is so long and so random that nobody writes its like by chance."""
-    return len(core) >= 16 and (bool(_HEX.fullmatch(core)) or _naturalness(core[:_SAMPLE]) < 0.55)
+    if len(core) < 16 or _HEX.fullmatch(core):
+        return len(core) >= 16
+    return _naturalness(core[:_SAMPLE]) < 0.55 or _naturalness(core[-20:]) < 0.45
+
+
+def share_in_words(value: str) -> float:
+    """About 0.1 for a token, and over 0.5 for a long name in code, whatever its acronyms and numbers."""
+    words = (word for word in _LOWER_WORD.findall(value) if _naturalness(word) > 0.6)
+    return sum(map(len, words)) / len(value)
 
 
 def has_random_part(value: str) -> bool:

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 from contractbench.diagnosis.alignment import Tag, common_length, edits
 from contractbench.diagnosis.damage import Finding, diagnose
+from contractbench.diagnosis.foreign.opaque import parts_of, signature_of
+from contractbench.diagnosis.foreign.randomness import is_unguessable, random_part
 from contractbench.diagnosis.labels import Cause, Label
-from contractbench.diagnosis.opaque import parts_of, signature_of
-from contractbench.diagnosis.randomness import is_unguessable, random_part
 from contractbench.diagnosis.resemblance import SURE_LENGTH
 
 SLIPS = (Cause.CHARS_CHANGED, Cause.CHARS_DROPPED, Cause.CHARS_INSERTED, Cause.CHARS_REPEATED)
@@ -20,11 +20,12 @@ MARKED = (Cause.ELIDED, Cause.MASKED)
 _KEY, _SHORT_KEY = 8, 4
 _HOLDERS = 16
 _CANDIDATES = 4
-# Git, Docker and others take this much of a hash for the whole.
 ABBREVIATION = 16
 
 _ORIGIN = re.compile(r"\A[a-z]+://[^/?#]*")
 _URL = re.compile(r"[a-z]+://|/[^?]*\?")
+_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_WORD_AFTER = re.compile("[_-][a-z]{4,}[_-]")
 _HEX = re.compile("[0-9a-fA-F]+")
 
 
@@ -127,7 +128,9 @@ def _of_token(expected: str, received: str, others: Sequence[str], secret: bool)
     if expected in received or not _worth_comparing(right.lower(), wrong.lower()):
         return _with_addition(expected, received)
     siblings = not secret and not right.isdigit() and len(expected) == len(received)
-    if siblings and is_sibling(expected, received, others):
+    if (siblings and is_sibling(expected, received, others)) or _signed_anew(expected, received):
+        return None
+    if is_short_form(expected, received) and not secret:
         return None
     finding = diagnose(received, [expected])
     cause, strong = finding.cause, is_unguessable(right)
@@ -139,9 +142,11 @@ def _of_token(expected: str, received: str, others: Sequence[str], secret: bool)
         )
         return NearCopy(finding, cause is Cause.RETYPED) if slip or cause is Cause.RETYPED else None
     if expected.startswith(received):
-        abbreviated = _HEX.fullmatch(right) and len(wrong) <= ABBREVIATION
-        whole_part = expected[len(received)] in "._-" and cause is Cause.CUT
-        return NearCopy(finding, strong and not whole_part and (secret or not abbreviated))
+        if _WORD_AFTER.match(expected, len(received)):  # As an id is the start of `ID_secret_KEY`.
+            return None
+        whole_part = expected[len(received)] == "." and cause is Cause.CUT
+        abbreviated = not secret and len(wrong) <= ABBREVIATION and _HEX.fullmatch(right)
+        return NearCopy(finding, strong and not whole_part and not abbreviated)
     if received in expected:  # A slice, or a part such as a JWT's claims.
         return NearCopy(finding, False) if len(expected) - len(received) <= 2 or right == wrong else None
     if cause is Cause.LETTER_CASE and _HEX.fullmatch(right):
@@ -153,6 +158,18 @@ def _of_token(expected: str, received: str, others: Sequence[str], secret: bool)
     if not secret and is_sibling(expected, received, others):
         return None
     return _as_slip(finding, expected, received, strong and (secret or not _counts_on(right, wrong)))
+
+
+def is_short_form(value: str, start: str) -> bool:
+    """Git, Docker and others take the start of a hash for the whole."""
+    return len(start) <= ABBREVIATION and value.startswith(start) and _HASH.fullmatch(value) is not None
+
+
+def _signed_anew(expected: str, received: str) -> bool:
+    """Two JWTs of one issuer may differ in little but their signatures."""
+    one, other = expected.rpartition(".")[2], received.rpartition(".")[2]
+    alike = expected.count(".") == received.count(".") == 2 and len(one) == len(other) > 4 * _KEY
+    return alike and not _same_signature(one, other)
 
 
 def _worth_comparing(right: str, wrong: str) -> bool:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import NamedTuple
 
-from contractbench.diagnosis.randomness import has_random_part, is_random
+from contractbench.diagnosis.foreign.randomness import has_random_part, is_random
 from contractbench.diagnosis.transforms import unescape_html
 
 SHORTEST = 12
@@ -42,7 +42,7 @@ def _classes(**members: str) -> bytes:
 
 # A pattern that starts with a class of characters takes ten times as long to search for as one that starts
 # with a literal. So the text is first spelt in classes, in which the likely places are literals.
-_CLASSES = _classes(u=ascii_uppercase, l=ascii_lowercase, d=digits, p="!#$%&()*+,-./:;=@[\\]_~")
+_CLASSES = _classes(u=ascii_uppercase, l=ascii_lowercase, d=digits, p="!#$%&'()*+,-./:;=?@[\\]_~")
 _SIGNS = tuple(
     re.compile(sign + b"[^ ]*")
     for sign in (
@@ -56,17 +56,23 @@ _SLASH = r"\\*/|\\+u002[fF]|&#(?:47|x2[fF]);"
 _PLUS = r"\\+u002[bB]|&#(?:43|x2[bB]);"
 _EQUALS = r"=|\\+u003[dD]|&#(?:61|x3[dD]);"
 _AMPERSAND = r"(?:&|\\+u0026)(?!(?:quot|lt|gt|apos|nbsp|hellip|#3[49]|#039|#x2[27]);)"
+_SIGNED_BY = r"(?i:[\w-]{0,20}signature|sig|hmac|mac|hdnts)"
 _IN_URL = (
     rf"[\w~:/?#@!$*+,;=%-]++|\.(?!\.\.)|{_SLASH}|{_PLUS}|{_EQUALS}|{_AMPERSAND}"
     r"|\[[\w:]{0,40}\](?=[=:/\[])|\([\w,=%.-]{0,80}\)"
+    # These end a URL, unless its signature is still to come.
+    rf"|(?:'++(?![,:;])|[^\x00-\xa0]++)(?=(?:[^\s\"<>:]|:(?!/)){{0,600}}?[?&;6]{_SIGNED_BY}=)"
 )
+_COLOUR = re.compile(r"\[[0-9;?]{0,40}[A-Za-z]|\(B")
 _PIECE = re.compile(
     rf"(?P<url>(?:(?:https?|wss?):(?:{_SLASH}){{2}}|(?<![\w.~%/-])(?:\\?/[\w.~%-]*+){{1,32}}\?(?=[\w$.-]+=))"
     rf"(?:{_IN_URL})*+)"
     rf"|(?P<word>(?:[\w+~%-]++|(?<=[\w=-])\.(?=[\w-])|{_SLASH}|{_PLUS})++(?:(?:{_EQUALS}){{1,2}}+(?![\w+/%]))?)"
+    rf"|\\++(?:u001[bB]|x1b|033)(?:{_COLOUR.pattern})"
     r"|\\++(?:u[0-9a-fA-F]{4}|x[0-9a-f]{2}|[nrt])?|&#?\w{1,6};",
     re.ASCII,
 )
+_NEXT_COLUMN = re.compile(r"(?=,https?://)|=[\w%+/.~-]{16,}+={0,2}(?=,[^&]{0,2000}\Z)")
 _PLAIN = re.compile(r"[\w-]+", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?")
 _JSON_ESCAPE = re.compile(r"\\+(?:u(00[0-9a-fA-F]{2})|/)")
@@ -74,16 +80,16 @@ _BASE64 = re.compile("[A-Za-z0-9+/]+={0,2}")
 _SEGMENT = re.compile(r"(?:[^/\\&]|\\(?!\\*/|\\*u002[fF])|&(?!#47;|#x2[fF];)){12,}")
 _URL_PART = re.compile(r"(?<=[/=:,])[\w.~+%-]{12,}", re.ASCII)
 _QUERY_PART = re.compile(r"[\w.~+%/-]{12,}(?:={1,2}(?![\w+/%]))?", re.ASCII)
-_SIGNATURE = re.compile(r"[?&](?:[\w-]*signature|sig|hmac|mac|hdnts)=([^&#]{8,})", re.IGNORECASE)
+_SIGNATURE = re.compile(rf"[?&]{_SIGNED_BY}=([^&#]{{8,}})")
 
 _NAME = r"(?<![\w-])((?:[A-Za-z_$-]+[0-9]{0,3}){1,2}+)"
 _QUOTE = r"""(?:\\*["'`]|&quot;|\*\*)"""
 _NAMED = re.compile(
-    rf"(?:{_NAME}{_QUOTE}*\s*[:=>]|(?<![\w-])--([a-z-]+) |\b(token|key|cursor|secret|bearer)(?: is)? )"
-    rf"(?:\s|{_QUOTE}|(?:bearer|basic|token) |W/|<code>)*\Z",
+    rf"(?:{_NAME}{_QUOTE}*\s*[:=>]|(?<![\w-])--([a-z-]+) |\b(token|key|cursor|secret|bearer|code)(?: is)? )"
+    rf"(?:\s|\[|{_QUOTE}|(?:bearer|basic|token) |W/|<code>|[0-9]{{1,16}}[|:])*\Z",
     re.IGNORECASE,
 )
-_JSON_FIELD = re.compile(r'"([a-z_]{1,40})": ?"\Z')
+_JSON_FIELD = re.compile(r'"([a-z_]{1,24}(?:[A-Z][a-z]{1,15}){0,3})": ?"\Z')
 _INPUT_NAME = re.compile(rf"\b(?:name|id)={_QUOTE}{_NAME}")
 
 
@@ -94,9 +100,13 @@ def find_opaque(text: str) -> Iterator[Opaque]:
             if end - start >= SHORTEST and has_random_part(word := text[start:end]):
                 yield Opaque(text, start, end, word, Kind.TOKEN)
             continue
-        for piece in _PIECE.finditer(text, start, end):
-            if piece.lastgroup and piece.end() - piece.start() >= SHORTEST:
-                yield from (_url if piece.lastgroup == "url" else _tokens)(text, *piece.span())
+        while piece := _PIECE.search(text, start, end):
+            first, start = piece.span()
+            if piece.lastgroup == "url":
+                start = first + len(_without_what_follows(piece[0]))
+                yield from _url(text, first, start)
+            elif piece.lastgroup and start - first >= SHORTEST:
+                yield from _tokens(text, first, start)
 
 
 def parts_of(url: str) -> Iterator[Opaque]:
@@ -116,21 +126,22 @@ def name_before(text: str, position: int) -> str:
     before = text[max(position - 64, 0) : position].replace("\\n", "\n")
     if (field := _JSON_FIELD.search(before)) is not None:
         return field[1]
-    if not (found := _NAMED.search(before)):
+    # A name stands on the value's line, or at the end of the line before.
+    line = before.rstrip(" \t\r\n\"'`").rfind("\n") + 1
+    if not (found := _NAMED.search(before, line)):
         return ""
     name = found[1] or found[2] or found[3]
-    if name in ("value", "content", "code"):  # Of a tag in HTML.
+    if found[1] in ("value", "content", "code"):  # Of a tag in HTML.
         tag = text[max(position - 200, 0) : position].rpartition("<")[2]
         name = named[1] if (named := _INPUT_NAME.search(tag)) else name
     return "" if has_random_part(name) else name.lstrip("$-")
 
 
 def _likely_places(text: str) -> Iterator[tuple[int, int]]:
-    """The stretches between spaces or quotes that have a sign of randomness."""
-    # Characters outside ASCII become `?`, which is in no class, and so end a value.
+    """The stretches between spaces or double quotes that have a sign of randomness."""
     if len(text) < SHORTEST:
         return
-    shapes = text.replace("?", "!").encode("ascii", "replace").translate(_CLASSES)
+    shapes = text.encode("ascii", "replace").translate(_CLASSES)
     signs = [sign.start() for pattern in _SIGNS for sign in pattern.finditer(shapes)]
     at = 0
     while (at := shapes.find(_LONG_WORD, at)) >= 0:
@@ -140,17 +151,20 @@ def _likely_places(text: str) -> Iterator[tuple[int, int]]:
     for at in sorted(signs):
         if at >= end:
             start, end = shapes.rfind(b" ", 0, at) + 1, shapes.find(b" ", at) % (len(shapes) + 1)
-            yield start, end
+            colour = _COLOUR.match(text, start) if text[start - 1 : start] == "\x1b" else None
+            yield colour.end() if colour else start, end
 
 
 def _url(text: str, start: int, end: int) -> Iterator[Opaque]:
-    end = start + len(written := _without_punctuation(text[start:end]))
-    url = _decoded(written)
+    url = _decoded(text[start:end])
     if next(parts_of(url), None):
         yield Opaque(text, start, end, url, Kind.SIGNED_URL if signature_of(url) else Kind.URL)
 
 
-def _without_punctuation(url: str) -> str:
+def _without_what_follows(url: str) -> str:
+    """Punctuation, and the next columns of a CSV row."""
+    if "," in url and (column := _NEXT_COLUMN.search(url)):
+        url = url[: column.end()]
     bare = url.rstrip(".,;:!?*")
     return url[: len(bare) + 1] if re.search(r"&#\w+\Z", bare[-6:]) else bare
 

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contractbench.diagnosis.deadlines import Deadline, stated_deadline
-from contractbench.diagnosis.near_copies import KnownValues
-from contractbench.diagnosis.opaque import find_opaque
+from contractbench.diagnosis.foreign.deadlines import Deadline, stated_deadline
+from contractbench.diagnosis.foreign.near_copies import KnownValues
+from contractbench.diagnosis.foreign.opaque import find_opaque
 from tests.support.values import CURSOR, OTHER_TOKEN, SIGNED_URL, START, TOKEN, jwt
 
 UUID = "7c0e9b52-3f41-4d6a-9e18-b5a2c47d03f6"
+OWNERS_URL = SIGNED_URL.replace("q3", "owner's-résumé")
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,12 @@ UUID = "7c0e9b52-3f41-4d6a-9e18-b5a2c47d03f6"
         (f'<a href="{SIGNED_URL.replace("&", "&amp;")}">', "href", SIGNED_URL),
         (f"(see {SIGNED_URL}), then", "", SIGNED_URL),
         (f"&quot;{SIGNED_URL}&quot;", "", SIGNED_URL),
+        (f"\x1b[1;32m{TOKEN}\x1b[0m", "", TOKEN),
+        (json.dumps(f"\x1b[4m{SIGNED_URL}\x1b[0m"), "", SIGNED_URL),
+        (f"7,{SIGNED_URL},ready,2026-05-28", "", SIGNED_URL),
+        (f"See {OWNERS_URL} now", "", OWNERS_URL),
+        (f"Authorization: Bearer 12|{TOKEN}", "Authorization", TOKEN),
+        (f"Your code is {TOKEN}", "code", TOKEN),
     ],
 )
 def test_a_value_is_found_with_its_name(text, name, value):
@@ -63,6 +70,8 @@ def test_values_never_overlap_whatever_is_around_them(pieces):
         ({"refresh_token": TOKEN, "expires_in": 60, "refresh_expires_in": 1800}, 1800),
         ({"refresh_token": TOKEN, "token_expires_in": 60}, None),
         ({"next_cursor": TOKEN, "cursor_expires_at": START}, START),
+        ({"next_cursor": TOKEN, "expires_in": 60}, 60),
+        ({"next_cursor": TOKEN, "access_token": OTHER_TOKEN, "expires_in": 60}, None),
         ({"token": TOKEN, "expires_in_minutes": 2}, 120),
         ({"token": TOKEN, "expires_at": "2026-05-28T20:26:40"}, None),
         ({"token": TOKEN, "expires_in": 0}, None),

@@ -9,11 +9,11 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from urllib.parse import unquote
 
-from contractbench.diagnosis.opaque import Kind, Opaque, find_opaque
+from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque
 
 # The fields of one object may have other long values between them.
 _REACH = 6000
-_SIGNS = ("xpir", "XPIR", "alid for", "ntil", "eadline")
+_SIGNS = ("xpir", "XPIR", "alid for", "alid_until", "alidUntil", "eadline")
 _SECONDS = {"second": 1, "sec": 1, "s": 1, "minute": 60, "min": 60, "hour": 3600, "day": 86_400, "ms": 0.001}
 
 _JWT = re.compile(r"eyJ[\w-]+\.(eyJ[\w-]{1,16384})\.[\w-]*")
@@ -34,6 +34,7 @@ _WORDS = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _CREDENTIALS = frozenset(
     {"token", "key", "secret", "password", "url", "link", "cursor", "ticket", "nonce", "jwt", "bearer"}
     | {"authorization", "session", "cookie", "credential", "signature", "sig", "apikey", "code", "auth"}
+    | {"tokens", "csrf", "xsrf", "sid", "sessionid", "jsessionid", "phpsessid"}
 )
 
 
@@ -57,7 +58,7 @@ def stated_deadline(text: str, found: Opaque) -> Deadline | None:
     ):
         return _of_cookie(text[found.end : found.end + 400])
     before, after = _own_object(text, found)
-    if not any(map(f"{before}{after}".__contains__, _SIGNS)):
+    if not _has_a_sign(before + after):
         return None
     name = words_of(found.name)
     return _beside(before, after, name) or _in_prose(after[:240], found.kind, name)
@@ -113,6 +114,10 @@ def _of_cookie(attributes: str) -> Deadline | None:
     return Deadline(end, False, "its `Expires`") if (end := unix_time(found[4].strip())) else None
 
 
+def _has_a_sign(text: str) -> bool:
+    return any(map(text.__contains__, _SIGNS))
+
+
 def _own_object(text: str, found: Opaque) -> tuple[str, str]:
     """The text before and after a value, as far as its object or its paragraph goes, less inner objects."""
     first, last = max(found.start - _REACH, 0), found.end + _REACH
@@ -120,7 +125,7 @@ def _own_object(text: str, found: Opaque) -> tuple[str, str]:
     after = text[found.end : text.find("}", found.end, last) + 1 or last]
     if "}" in before or "{" in after:
         before, after = text[first : found.start], text[found.end : last]
-        for _ in range(3):
+        for _ in range(3 if _has_a_sign(before + after) else 0):
             before, after = _INNER_OBJECT.sub("", before), _INNER_OBJECT.sub("", after)
     return before.rpartition("{")[2].rpartition("\n\n")[2], after.partition("}")[0].partition("\n\n")[0]
 
@@ -134,8 +139,10 @@ def _beside(before: str, after: str, name: list[str]) -> Deadline | None:
     side_value = {"refresh", "csrf", "xsrf", "client", "id"}.intersection(name)
     own = [field for stem, field in fields if stem and side_value <= {*stem} <= {*name}]
     rivals = "access" not in name and re.search(r"access_?token", scope, re.IGNORECASE)
-    paging = {"next", "page", "cursor"}.intersection(name)
-    if not (own or side_value or paging or rivals or ("url" in name and "token" in scope.lower())):
+    # A URL or a cursor has it only if no token beside it could.
+    is_lesser = {"url", "next", "page", "cursor"}.intersection(name)
+    others = is_lesser and re.search("token|session|key", before.rpartition(",")[0] + after, re.IGNORECASE)
+    if not (own or side_value or rivals or others):
         own = [field for stem, field in fields if not stem and field[2].lower() != "deadline"]
     deadlines = [deadline for field in own if (deadline := _of_field(field))]
     kinds = [deadline.relative for deadline in deadlines]

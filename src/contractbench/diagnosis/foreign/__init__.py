@@ -1,0 +1,1 @@
+"""Values, deadlines and near copies in text that no task wrote, for the audit and the guard."""
