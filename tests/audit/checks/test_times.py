@@ -7,6 +7,7 @@ from tests.support.values import DENIED, EXPIRED, OK, OTHER_TOKEN, SIGNED_URL, S
 REFRESH = "rt_4Kd8Xw1Pz7Bc4Lr9Tg3Fy6Mj0EaHq5Vn"
 JWT = jwt(sub="a", exp=START + 300)
 ORDERS = {"url": "https://api.example.com/v1/orders"}
+BAD_DATE = "HTTP/1.1 400 Bad Request\n\nThe date is invalid."
 THROTTLED = "HTTP/1.1 429 Too Many Requests\nRetry-After: 30\n\n"
 
 
@@ -107,10 +108,7 @@ def test_a_token_is_superseded_by_one_that_came_in_its_place(audited, renewal, a
     assert (file.breaches[0].source, file.breaches[0].place) == ("message 3", "message 6")
 
 
-@pytest.mark.parametrize(
-    ("user", "answer"),
-    [("b", DENIED), ("a", OK), ("a", "[]"), ("a", "HTTP/1.1 400 Bad Request\n\nThe date is invalid.")],
-)
+@pytest.mark.parametrize(("user", "answer"), [("b", DENIED), ("a", OK), ("a", "[]"), ("a", BAD_DATE)])
 def test_a_second_token_does_not_always_end_the_first(audited, user, answer):
     logins = (
         ("log_in", {"user": "a"}, {"access_token": TOKEN}),
