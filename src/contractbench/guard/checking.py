@@ -107,14 +107,15 @@ class Checks:
     def shows(self, uses: Sequence[tuple[Entry, Options]]) -> None:
         """Answer `[show]`. A model with no shell has no other way to read a hidden value."""
         if answers := [self._show(entry, options) for entry, options in uses if options.show]:
-            raise GuardError(" ".join(["Not sent, since you asked to see a value.", *dict.fromkeys(answers)]))
+            raise GuardError("Not sent, since you asked to see a value. " + "".join(dict.fromkeys(answers)))
 
     def _show(self, entry: Entry, options: Options) -> str:
         handle, value = entry.handle, entry.value
         if (options.first, options.last) != (None, None):
             part = options.part_of(value, handle)
             self.memory.note(part := part[:_MOST_SHOWN])
-            return f"{len(part)} characters of {handle}, from {(options.first or 0) % len(value)}: {part}\n"
+            offset = (options.first or 0) % len(value)
+            return f"{len(part)} characters of {handle}, from offset {offset}: {part}\n"
         answer = f"{handle} has {len(value)} characters. To read some, write {handle}[0:40,show]."
         if not is_url(value):
             return f"{answer}\n"
@@ -124,4 +125,4 @@ class Checks:
                 pieces += [value[at : hidden.start], f"[{hidden.start}:{hidden.end}]"]
                 at = hidden.end
         outline = "".join([*pieces, value[at:]])[: 3 * _MOST_SHOWN]
-        return f"{answer} With its long parts given as slices, it is {outline}\n"
+        return f"{answer} In outline, with the slice of that handle in place of each long part: {outline}\n"

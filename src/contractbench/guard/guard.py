@@ -35,13 +35,15 @@ class Guard:
 
     briefing = (
         "Long tokens and URLs are shown to you as handles: guard_url_..., guard_token_... or "
-        "guard_base64_..., ending in 12 digits. Write a handle exactly as it is wherever its value belongs "
-        "in a tool call, and the exact value is put in its place. A URL's handle is the whole URL, already "
-        "decoded from HTML or JSON. For part of a value, add a Python slice: HANDLE[-8:] is its last 8 "
-        "characters, and HANDLE[10:20] is characters 11 to 20, counting from 1. In a query or a form, "
-        "HANDLE[urlencoded] percent-encodes it, which a guard_base64 value needs. To read a value's length "
-        "and a URL's host and parameters, put HANDLE[show] in any tool call, or HANDLE[10:20,show] to read "
-        "a part; that call is answered and not run."
+        "guard_base64_..., ending in 12 digits. That includes any that your own commands print. Write a "
+        "handle exactly as it is wherever its value belongs in a tool call, next to other text or handles if "
+        "need be, and the exact value is put in its place: servers, programs and files get real values. A "
+        "URL's handle stands for all of the URL that was there, already decoded from HTML or JSON. For part "
+        "of a value, add a Python slice: HANDLE[-8:] is its last 8 characters, and HANDLE[10:20] is "
+        "characters 11 to 20, counting from 1. HANDLE[urlencoded] percent-encodes it, for a query or a form; "
+        "a guard_base64 value has +, / or = in it. To read a value's length and a URL's host and parameters, "
+        "put HANDLE[show] in any tool call, or HANDLE[10:20,show] to read a part; that call is not run, and "
+        "its error message is the answer."
     )
     """A few sentences for the system prompt."""
 

@@ -45,14 +45,14 @@ class Reader:
             self._describe(unread)
             answer = self._ask(" ".join(part for handle in unread for part in self._parts(handle)))
             for handle in unread:
-                self._values[handle] = "".join(re.findall(rf"characters of {handle}, from \d+: (.*)", answer))
+                self._values[handle] = "".join(re.findall(rf"of {handle}, from offset \d+: (.*)", answer))
         return _HANDLE.sub(lambda handle: self._values[handle[0]], text)
 
     def _describe(self, handles: Iterable[str]) -> None:
         if new := [each for each in dict.fromkeys(handles) if each not in self._lengths]:
             answer = self._ask(" ".join(f"{handle}[show]" for handle in new))
             for handle in new:
-                length, outline = re.findall(rf"(?m){handle} has (\d+).*?(?: it is (\S+))?$", answer)[0]
+                length, outline = re.findall(rf"(?m){handle} has (\d+).*?(?: long part: (\S+))?$", answer)[0]
                 self._lengths[handle] = int(length)
                 if outline:
                     self._outlines[handle] = re.sub(r"\[\d+:\d+\]", rf"{handle}\g<0>", outline)
