@@ -43,6 +43,7 @@ _SOURCES = (
     "*.py",
     "contracts/**/*",
     "diagnosis/**/*",
+    "guard/**/*",
     "results/*.py",
     "episode/**/*",
     "runs/__init__.py",
