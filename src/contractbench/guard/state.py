@@ -68,8 +68,8 @@ def read(path: Path) -> Any:
 
 def _damaged(source: str) -> UsageError:
     return UsageError(
-        f"{source} is damaged, or is not a guard's state. Load an earlier copy, or start a new Guard, to "
-        "which the old handles will be unknown."
+        f"{source} is damaged, or is not a guard's state. Load an earlier copy, or start without it. The "
+        "old handles will then be unknown."
     )
 
 

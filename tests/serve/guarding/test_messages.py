@@ -79,6 +79,9 @@ def test_the_protocols_own_values_stay_beside_a_shielded_one(conversation):
     ("method", "answer"),
     [
         ("tools/call", {"error": {"code": 1, "message": f"See {URL}", "data": {"token": TOKEN}}}),
+        ("resources/subscribe", {"error": {"code": 1, "message": f"No {URL}"}}),
+        ("prompts/get", {"result": {"description": f"About {URL}", "messages": []}}),
+        ("tasks/get", {"result": {"status": "working", "statusMessage": f"Reading {URL}"}}),
         ("tasks/result", {"result": {"content": [{"type": "text", "text": URL}]}}),
         ("tasks/get", {"result": {"status": "completed", "result": {"structuredContent": {"url": URL}}}}),
     ],
@@ -124,3 +127,35 @@ def test_a_state_that_cannot_be_saved_costs_no_answer(tmp_path, caplog):
     (tmp_path / "file").touch()
     assert handle_of(Conversation(Guard(), tmp_path / "file" / "state"), TOKEN).startswith("guard_")
     assert "won't outlive a restart" in caplog.text
+
+
+@pytest.mark.parametrize("depth", [100, 500, 900, 1200])
+def test_no_depth_of_nesting_costs_a_message(conversation, depth):
+    handle = handle_of(conversation, TOKEN)
+    call, answer = (
+        line(id=2, **message).replace(b'"X"', f'{"[" * depth}"{value}"{"]" * depth}'.encode())
+        for value, message in [
+            (handle, {"method": "tools/call", "params": {"arguments": "X"}}),
+            (TOKEN, {"result": {"structuredContent": "X"}}),
+        ]
+    )
+    sent, shown = conversation.from_client(call)[0], conversation.from_server(answer)
+    assert TOKEN.encode() in sent or (depth > 100 and sent == call)
+    assert handle.encode() in shown or (depth > 100 and shown == answer)
+
+
+def test_nobody_waits_for_a_cancelled_call_but_its_answer_is_still_shielded(conversation):
+    conversation.from_client(line(id=1, method="tools/call"))
+    assert conversation.waiting
+    conversation.from_client(line(method="notifications/cancelled", params={"requestId": 1}))
+    assert not conversation.waiting
+    assert TOKEN.encode() not in conversation.from_server(line(id=1, result={"content": [{"text": TOKEN}]}))
+
+
+def test_a_uri_stays_a_uri_after_a_read_by_bare_handle_and_is_restored_for_completion(conversation):
+    uri = f"guarded-uri:{(handle := handle_of(conversation, URL))}"
+    conversation.from_client(line(id=2, method="resources/read", params={"uri": handle}))
+    listed = answered(conversation, "resources/list", result={"resources": [{"uri": URL}]})
+    assert listed["result"]["resources"] == [{"uri": uri}]
+    asked = line(id=3, method="completion/complete", params={"ref": {"uri": uri}})
+    assert json.loads(conversation.from_client(asked)[0])["params"] == {"ref": {"uri": URL}}

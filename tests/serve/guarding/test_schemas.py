@@ -30,6 +30,12 @@ def test_a_handle_is_valid_wherever_its_value_is(rule):
     assert not loose.is_valid({"pattern": TOKEN}) and not loose.is_valid({})
 
 
+def test_a_handle_is_a_valid_key_where_its_value_is():
+    schema = {"patternProperties": {"^.{64}$": {"type": "integer"}}, "additionalProperties": False}
+    loose = Draft202012Validator(admitting_handles(schema))
+    assert loose.is_valid({Guard().shield(TOKEN): 1}) and not loose.is_valid({"other": 1})
+
+
 def test_rules_that_no_handle_meets_stay():
     fields = {
         "day": {"type": "string", "format": "date", "pattern": "^20"},

@@ -20,7 +20,6 @@ def loads(line: bytes) -> Any:
 
 
 def dumps(value: Any) -> str:
-    """With one frame for each level, so that it writes all that `loads` can read."""
     if not isinstance(value, dict | list):
         return value.spelling if isinstance(value, _Number) else json.dumps(value)
     if isinstance(value, list):

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,8 @@ _SCHEME = "guarded-uri:"
 _MOST_URIS = 1000
 _INVALID_PARAMS = -32602
 _GREETINGS = ("initialize", "server/discover")
-_FOR_THE_MODEL = (
-    "tools/call",
-    "tasks/result",
-    "tasks/get",
-    "prompts/get",
-    "resources/read",
-    "resources/list",
-)
 _WITH_A_URI = ("resources/read", "resources/subscribe", "resources/unsubscribe")
+_FOR_THE_MODEL = ("tools/call", "tasks/result", "tasks/get", "prompts/get", "resources/list", *_WITH_A_URI)
 
 
 class Conversation:
@@ -40,18 +34,32 @@ class Conversation:
         self._lock = threading.Lock()
         self._asked: dict[str | int | float, str] = {}
         """The method of each unanswered request whose answer is ours to change."""
+        self._cancelled: set[str | int | float | None] = set()
+        """Nobody waits for these, but an answer may still come."""
         self._as_written: dict[str, str] = {}
         """By its true URI, the client's spelling of a resource, which it will look for in what comes back."""
 
     @property
     def waiting(self) -> bool:
-        return bool(self._asked)
+        with self._lock:
+            return not self._cancelled.issuperset(self._asked)
 
     def from_client(self, line: bytes) -> tuple[bytes, bytes]:
         """What goes on to the server, and the refusals that go back. Either may be empty."""
+        with suppress(RecursionError):
+            return self._from_client(line)
+        return line, b""
+
+    def from_server(self, line: bytes) -> bytes | None:
+        """What goes on to the client. None for a line that is not JSON-RPC, such as a server's banner."""
+        with suppress(RecursionError):
+            return self._from_server(line)
+        return line
+
+    def _from_client(self, line: bytes) -> tuple[bytes, bytes]:
         try:
             parsed = loads(line)
-        except (ValueError, RecursionError):  # It is for the server to say what is wrong.
+        except ValueError:  # It is for the server to say what is wrong.
             return line, b""
         onward, refusals = [], []
         with self._lock:
@@ -62,12 +70,9 @@ class Conversation:
                     refusals += [_refusal(message, str(error))] if "id" in message else []
         return line if onward == batch else _line(onward, parsed), _line(refusals, parsed)
 
-    def from_server(self, line: bytes) -> bytes | None:
-        """What goes on to the client. None for a line that is not JSON-RPC, such as a server's banner."""
+    def _from_server(self, line: bytes) -> bytes | None:
         try:
             parsed = loads(line)
-        except RecursionError:
-            return line
         except ValueError:
             return None
         batch = parsed if isinstance(parsed, list) else [parsed]
@@ -87,6 +92,10 @@ class Conversation:
             params = _with(params, uri=self._restore_uri)
         elif method == "subscriptions/listen":
             params = _subscriptions(params, self._restore_uri)
+        elif method == "completion/complete":
+            params = _with(params, ref=lambda reference: _with(reference, uri=self._restore_uri))
+        elif method == "notifications/cancelled" and (key := _id(params, "requestId")) in self._asked:
+            self._cancelled.add(key)
         if method in (*_GREETINGS, *_FOR_THE_MODEL, "tools/list") and (key := _id(message)) is not None:
             self._asked[key] = method
         return _with(message, params=lambda _: params)
@@ -99,6 +108,7 @@ class Conversation:
         # The server numbers its own requests, so their ids may be the same as the client's.
         if "method" in message or (key := _id(message)) is None or key not in self._asked:
             return message
+        self._cancelled.discard(key)
         if (method := self._asked.pop(key)) in _GREETINGS:
             return _with(message, result=self._greeting)
         if method == "tools/list":
@@ -119,6 +129,8 @@ class Conversation:
         shielded = _with(
             result,
             structuredContent=self._guard.shield,
+            description=self._guard.shield,
+            statusMessage=self._guard.shield,
             content=blocks,
             contents=blocks,
             resources=blocks,
@@ -144,7 +156,9 @@ class Conversation:
     def _restore_uri(self, uri: Any) -> Any:
         if not isinstance(uri, str):
             return uri
-        self._as_written[restored := self._guard.restore(_without_scheme(uri), shell=False)] = uri
+        restored = self._guard.restore(_without_scheme(uri), shell=False)
+        if ":" in uri:
+            self._as_written[restored] = uri
         if len(self._as_written) > _MOST_URIS:
             del self._as_written[next(iter(self._as_written))]
         return restored
@@ -183,8 +197,9 @@ def _subscriptions(params: Any, change: Change) -> Any:
     return _with(params, notifications=lambda wanted: _with(wanted, resourceSubscriptions=_each(change)))
 
 
-def _id(message: dict[str, Any]) -> str | int | float | None:
-    return key if isinstance(key := message.get("id"), str | int | float) else None
+def _id(holder: Any, name: str = "id") -> str | int | float | None:
+    key = holder.get(name) if isinstance(holder, dict) else None
+    return key if isinstance(key, str | int | float) else None
 
 
 def _tool(tool: Any) -> Any:

@@ -20,6 +20,8 @@ _INNER = (
     *("additionalProperties", "unevaluatedProperties", "propertyNames"),
     *("allOf", "anyOf", "oneOf", "then", "else"),
 )
+_HANDLE = "guard_.*[0-9]{12}"
+_CLOSING = frozenset({"additionalProperties", "unevaluatedProperties"})
 _DECIDING = {"not": ["not"], "if": ["if", "then", "else"], "contains": ["maxContains"]}
 
 
@@ -46,6 +48,9 @@ class _Loosening:
         for deciding, words in _DECIDING.items():
             if self._changes(schema.get(deciding)):
                 loose = {word: value for word, value in loose.items() if word not in words}
+        # A value may be a key, and its handle would then count as an additional property.
+        if isinstance(patterns := loose.get("patternProperties"), dict) and not _CLOSING.isdisjoint(loose):
+            loose["patternProperties"] = patterns | {_HANDLE: {}}
         if rules := [f"{word} {dumps(loose.pop(word))}" for word in list(loose) if self._bars(word, schema)]:
             loose["description"] = f"{schema.get('description', '')} (Value: {', '.join(rules)}.)".strip()
         return loose
