@@ -18,7 +18,7 @@ from contractbench.audit.report import Breach
 from contractbench.diagnosis.accounts import sent
 from contractbench.diagnosis.foreign.near_copies import target_of
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.log import RequestEvent, TurnEvent, Violation
+from contractbench.diagnosis.log import RefusedEvent, RequestEvent, TurnEvent, Violation
 from contractbench.diagnosis.search import occurs_alone, with_decoded
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.episode import AsyncEpisode
@@ -142,7 +142,7 @@ def _requests(episode: StoredEpisode) -> Iterator[tuple[str, RequestEvent]]:
     """Each with the place of the call that made it. The trace has the instruction, then calls and results."""
     calls = 0
     for event in episode.events:
-        calls += isinstance(event, TurnEvent)
+        calls += isinstance(event, TurnEvent | RefusedEvent)
         if isinstance(event, RequestEvent):
             yield f"message {2 * calls}", event
 

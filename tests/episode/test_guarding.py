@@ -91,7 +91,8 @@ def mistyped(episode, handle):
     ("slip", "faults", "label", "blame"),
     [
         (late, {}, Label.EXPIRED_BEFORE_USE, None),
-        (mistyped, {}, Label.MUTATED_TOKEN, None),
+        (mistyped, {}, Label.MUTATED_TOKEN, Blame.UNKNOWN),
+        (lambda _, handle: f"{handle}[f:40]", {}, Label.WRONG_VALUE, None),
         (lambda *_: "guard_url_000000000000", {}, Label.WRONG_VALUE, None),
         (lambda _, handle: handle, {"cut_input": 30}, Label.TOOL_INPUT_TOO_LONG, Blame.TOOL_LAYER),
     ],
@@ -102,6 +103,26 @@ def test_an_agent_that_gives_up_at_a_stopped_call_is_labelled_by_it(slip, faults
         result = episode.finish()
     assert (result.reward, result.label, result.decisive.blame) == (0, label, blame)
     assert "The guard stopped the call" in result.explanation
+
+
+RUN = ["run", "--surface", "http", "--guard", "--tasks", TASK, "--workers", 1, "--outdir", "out"]
+
+
+@pytest.mark.parametrize(("faults", "blame"), [([], Blame.MODEL), (["--wrap-lines", 5000], Blame.UNKNOWN)])
+def test_a_miscopied_handle_is_the_models_only_with_nothing_in_between(faults, blame):
+    cli(RUN, "--agent", "scripted/typist:0.02", "-k", 6, faults)
+    decisive = [each.record.decisive for each in load_results("out")]
+    stopped = [each for each in decisive if each and each.subject == "tool_call"]
+    assert {each.blame for each in stopped if each.label is Label.MUTATED_TOKEN} == {blame}
+
+
+def test_show_and_audit_see_a_stopped_call():
+    cli(RUN, "--agent", "scripted/dawdler:130", "-k", 1)
+    (stored,) = load_results("out")
+    stopped = stored.events[-1]
+    assert stored.trace.messages[-2].tool_calls[0].raw_arguments == stopped.raw_arguments
+    assert stopped.raw_arguments in cli("show", "out", "--full").out
+    assert "a guard's handles" in cli("audit", "out").out
 
 
 def test_a_value_that_is_written_out_with_a_slip_is_stopped_and_labelled():

@@ -127,6 +127,10 @@ class RefusedEvent(Action):
         None, exclude_if=_is_none, description="Behind the guard: what the call would have broken, if sent."
     )
 
+    @property
+    def shown(self) -> str:
+        return f"Error: nothing was run. {self.reason}"
+
 
 class TurnEvent(Frozen):
     """A tool call as the agent made it. The actions that it caused follow it in the log."""

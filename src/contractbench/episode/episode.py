@@ -44,7 +44,7 @@ class AsyncEpisode:
         self.surface = spec.surface
         self.guarded = spec.configuration.guard
         """Whether the instruction and the tools' results have handles in place of long values."""
-        self._guard = EpisodeGuard(spec.seed, surface) if self.guarded else None
+        self._guard = EpisodeGuard(spec, surface) if self.guarded else None
         self.instruction = self._shield(instance.instruction)
         """The text to give the agent."""
         if label := spec.feedback:
@@ -190,19 +190,18 @@ class AsyncEpisode:
 
     def _log_refusal(self, at: float, name: str, raw: str, refusal: Refusal) -> str:
         reason, violation, prevented = refusal
-        self._instance.service.entries.append(
-            RefusedEvent(
-                at=at,
-                done=self.elapsed,
-                verdict=Verdict.VIOLATION if violation else Verdict.NOTICE,
-                violation=violation and violation.model_copy(update={"at": at}),
-                prevented=prevented and prevented.model_copy(update={"at": at}),
-                tool=name,
-                raw_arguments=raw,
-                reason=reason,
-            )
+        event = RefusedEvent(
+            at=at,
+            done=self.elapsed,
+            verdict=Verdict.VIOLATION if violation else Verdict.NOTICE,
+            violation=violation and violation.model_copy(update={"at": at}),
+            prevented=prevented and prevented.model_copy(update={"at": at}),
+            tool=name,
+            raw_arguments=raw,
+            reason=reason,
         )
-        return f"Error: nothing was run. {storable(reason)}"
+        self._instance.service.entries.append(event)
+        return event.shown
 
     async def _run(self, name: str, raw: str, arguments: Json) -> str:
         log = self._instance.service.entries

@@ -11,6 +11,8 @@ from contractbench.diagnosis.handles import has_options
 from contractbench.diagnosis.labels import Blame, Cause, Label
 from contractbench.diagnosis.log import Violation
 from contractbench.diagnosis.search import flattened
+from contractbench.episode.configuration import ToolFaults
+from contractbench.episode.spec import EpisodeSpec
 from contractbench.episode.surfaces.interface import Surface
 from contractbench.errors import GuardError
 from contractbench.guard.guard import Guard
@@ -26,11 +28,14 @@ class Refusal(NamedTuple):
 
 
 class EpisodeGuard:
-    def __init__(self, seed: int, surface: Surface) -> None:
+    def __init__(self, spec: EpisodeSpec, surface: Surface) -> None:
         # Handles come from a keyed hash, so they tell no more of the seed than the task's own values do.
-        self._guard = Guard(seed=f"episode {seed}", clock=lambda: surface.site.epoch + surface.now)
+        self._guard = Guard(seed=f"episode {spec.seed}", clock=lambda: surface.site.epoch + surface.now)
         self.briefing = self._guard.briefing
         self._surface = surface
+        # A framework or a planted fault may have spoilt a handle on its way to the model, or back.
+        indirect = spec.configuration.conduct.external or spec.configuration.tool_faults != ToolFaults()
+        self._miscopier = Blame.UNKNOWN if indirect else Blame.MODEL
         self._known: set[str] = set()
         self._unlogged: dict[str, str] = {}
 
@@ -74,12 +79,15 @@ class EpisodeGuard:
         elif unknown := re.search(r"(\S+) is an unknown handle", reason):
             numbers = (each.partition("[")[0][-DIGITS:] for each in self._known)
             label, cause = _MISCOPIED if get_close_matches(unknown[1][-DIGITS:], numbers) else _MADE_UP
+            blame = self._miscopier if cause is Cause.CHARS_CHANGED else None
+        elif re.search("runs into the text|has an unknown option|is empty or out of range", reason):
+            label, cause = Label.WRONG_VALUE, Cause.MALFORMED
         elif damaged := re.search(r"a damaged copy [^(]*\(([a-z0-9 ]+)\)", reason):
-            cause = Cause(damaged[1].replace(" ", "_"))
+            cause, blame = Cause(damaged[1].replace(" ", "_")), self._miscopier
             label = Label.TRUNCATED if cause in (Cause.CUT, Cause.ELIDED) else Label.MUTATED_TOKEN
         else:
             return None
-        opening = "The tool layer cut a call short. " if blame else ""
+        opening = "The tool layer cut a call short. " if blame is Blame.TOOL_LAYER else ""
         explanation = f"{opening}The guard stopped the call, and no later one got through. It said: {reason}"
         return Violation(
             label=label, subject="tool_call", cause=cause, detail=reason, explanation=explanation, blame=blame

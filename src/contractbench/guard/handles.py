@@ -73,18 +73,14 @@ class Options:
 
     @classmethod
     def after(cls, handle: re.Match[str]) -> Self:
-        wrong = GuardError(
-            f"Not sent: {handle[0]} runs into the text after it. Write the handle alone, or with options "
-            "such as [10:20], [-8:], [show] or [urlencoded]. To join it to other text, put [:] between."
-        )
         if not (brackets := _OPTIONS.match(handle.string, handle.end())):
             if runs_on(handle.string, handle.end()):
-                raise wrong
+                raise _misspelt(handle[0], "runs into the text after it")
             return cls(handle.end())
         words = set(brackets[1].replace(" ", "").split(","))
         flags = dict.fromkeys(words & {"show", "urlencoded", "expired"}, True)
         if not (bounds := _SLICE.fullmatch(",".join(words - flags.keys()) or ":")):
-            raise wrong
+            raise _misspelt(handle[0], "has an unknown option")
         first, last = (None if each is None else int(each) for each in bounds.groups())
         return cls(brackets.end(), first, last, **flags)
 
@@ -96,3 +92,10 @@ class Options:
                 "characters, and slices count from 0, as in Python."
             )
         return part
+
+
+def _misspelt(handle: str, how: str) -> GuardError:
+    return GuardError(
+        f"Not sent: {handle} {how}. Write the handle alone, or with options such as [10:20], [-8:], [show] "
+        "or [urlencoded]. To join it to other text, put [:] between."
+    )

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from pydantic import Field, JsonValue
 
-from contractbench.diagnosis.log import Event, TurnEvent
+from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent
 from contractbench.diagnosis.transcript import Message, ToolCall, Transcript
 
 
@@ -29,14 +29,10 @@ class Trace(Transcript):
     def transcribe(self, instruction: str, events: Iterable[Event]) -> None:
         """Write the conversation of an agent that keeps none, from its tool calls in the log."""
         self.messages = [Message(role="user", content=instruction, at=0)]
-        for self.turns, turn in enumerate((e for e in events if isinstance(e, TurnEvent)), start=1):
-            command = turn.arguments.get("command")
-            call = ToolCall(
-                call_id=f"call_{self.turns}",
-                command=command if isinstance(command, str) else None,
-                tool=turn.tool,
-                raw_arguments=json.dumps(turn.arguments),
-            )
+        made = (event for event in events if isinstance(event, TurnEvent | RefusedEvent))
+        for self.turns, turn in enumerate(made, start=1):
+            raw = json.dumps(turn.arguments) if isinstance(turn, TurnEvent) else turn.raw_arguments
+            call = ToolCall.of(f"call_{self.turns}", turn.tool, raw)
             self.messages += [
                 Message(role="assistant", content="", tool_calls=[call], at=turn.at),
                 Message(role="tool", content=turn.shown, tool_call_id=call.call_id, at=turn.done),

@@ -19,12 +19,14 @@ from contractbench.audit.report import Breach
 from contractbench.diagnosis.foreign.near_copies import KnownValues
 from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque, parts_of
 from contractbench.diagnosis.labels import Cause
+from contractbench.guard.handles import lookalikes
 
 _NO_TIMES = "The trace gives no times for its calls, so lateness and early retries were not checked."
 _SOME_TIMES = "Some calls have no time, so they were not checked for lateness or early retries."
 _NO_EPOCH = "The trace's times have no date, so deadlines that are dates were not checked."
 _NO_CALLS = "A conversation has no tool calls, so nothing in it was checked."
 _CARRIED = "Some commands carry values in variables, files or pipes, where the trace doesn't show them."
+_HANDLES = "Some calls hold a guard's handles, whose values the trace doesn't have."
 _REDACTED = "The trace seems to have been redacted afterwards, so its masked values were not checked."
 
 
@@ -86,6 +88,8 @@ class Walk:
         for field in call.fields:
             if _CARRIED not in self._notes and field.may_carry_values:
                 self._notes.add(_CARRIED)
+            if "guard_" in field.text and lookalikes(field.text):
+                self._notes.add(_HANDLES)
             if field.role is Role.WRITTEN and not call.answer.refused_by_server:
                 continue
             for each in self._in_field(context, field):

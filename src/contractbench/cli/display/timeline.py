@@ -122,6 +122,8 @@ class Timeline:
                 )
             action, previous = actions[index], index
             yield _timed(action.at, self._action(action))
+            if isinstance(action, RefusedEvent):
+                yield from self._quote("$", action.raw_arguments, "cyan")
             if action.violation:
                 yield from map(_indented, self._violation(action.violation, self._full or index in explained))
 
