@@ -7,12 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from string import ascii_letters, digits
 from urllib.parse import unquote
 
 from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque
 
 # The fields of one object may have other long values between them.
 _REACH = 6000
+_MOST_FIELDS = 12
+_IN_A_NAME = f"{ascii_letters}{digits}_-"
 _SIGNS = ("xpir", "XPIR", "alid for", "alid_until", "alidUntil", "eadline")
 _SECONDS = {"second": 1, "sec": 1, "s": 1, "minute": 60, "min": 60, "hour": 3600, "day": 86_400, "ms": 0.001}
 
@@ -134,7 +137,7 @@ def _beside(before: str, after: str, name: list[str]) -> Deadline | None:
     if not is_credential("_".join(name)):
         return None
     scope = f"{before}\n{after}".replace("\\n", "\n")
-    fields = [(words_of(each[1]), each) for each in _FIELD.finditer(scope)]
+    fields = [(words_of(each[1]), each) for each in _fields(scope)]
     # With no name of its own, it is for the main value: RFC 6749's `expires_in` is not the refresh token's.
     side_value = {"refresh", "csrf", "xsrf", "client", "id"}.intersection(name)
     own = [field for stem, field in fields if stem and side_value <= {*stem} <= {*name}]
@@ -148,6 +151,19 @@ def _beside(before: str, after: str, name: list[str]) -> Deadline | None:
     kinds = [deadline.relative for deadline in deadlines]
     # Two of a kind belong to two values. Of one of each, the relative one needs no common clock.
     return max(deadlines, key=lambda each: each.relative) if kinds and len({*kinds}) == len(kinds) else None
+
+
+def _fields(scope: str) -> list[re.Match[str]]:
+    """Found by their signs, which is quicker than by the pattern. Too many of them belong to a list."""
+    if sum(map(scope.count, _SIGNS)) > _MOST_FIELDS:
+        return []
+    starts = set()
+    for sign in _SIGNS:
+        at = -1
+        while (at := scope.find(sign, at + 1)) >= 0:
+            before = scope[max(at - 42, 0) : at]
+            starts.add(at - len(before) + len(before.rstrip(_IN_A_NAME)))
+    return [field for start in sorted(starts) if (field := _FIELD.match(scope, start))]
 
 
 def _of_field(field: re.Match[str]) -> Deadline | None:

@@ -59,7 +59,7 @@ def share_in_words(value: str) -> float:
 def has_random_part(value: str) -> bool:
     if "%" in value:
         value = _ESCAPE.sub("", value)
-    if _PLAINLY_RANDOM.search(value) or any(map(is_random, _RUN.findall(value))):
+    if _PLAINLY_RANDOM.search(value[:200]) or any(is_random(run[0]) for run in _RUN.finditer(value)):
         return True
     # In Base64, the four marks may happen to leave only short runs.
     joined = "".join(filter(str.isalnum, value[:_SAMPLE]))
