@@ -1,6 +1,5 @@
 """A `Guard` around an episode's tools, and what the log needs to know of its work."""
 
-import re
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from contractbench.episode.surfaces.interface import Surface
 from contractbench.errors import GuardError
 from contractbench.guard.guard import Guard
 from contractbench.guard.handles import DIGITS, Options, lookalikes
+from contractbench.guard.stops import BadOptions, DamagedCopy, Expired, UnknownHandle
 
 _MISCOPIED, _MADE_UP = (Label.MUTATED_TOKEN, Cause.CHARS_CHANGED), (Label.WRONG_VALUE, Cause.FABRICATED)
 
@@ -48,13 +48,13 @@ class EpisodeGuard:
         try:
             restored = self._guard.restore(delivered, shell=tool == "bash")
         except GuardError as error:
-            reason = str(error)
+            stop = error
         else:
             self._note(flattened([written, delivered]))
             if (objection := self._surface.objection(tool, restored)) is None:
                 return restored
-            reason = self.shield(objection)
-        return Refusal(reason, prevented=self._broken(reason, cut=is_cut(written, delivered)))
+            stop = GuardError(self.shield(objection))
+        return Refusal(str(stop), prevented=self._broken(stop, cut=is_cut(written, delivered)))
 
     def new_handles(self) -> dict[str, str] | None:
         """What each handle stands for, with any options, that has come up since this was last called."""
@@ -69,21 +69,21 @@ class EpisodeGuard:
                     self._unlogged[written] = self._guard.restore(timeless, shell=False)
                     self._known.add(written)
 
-    def _broken(self, reason: str, *, cut: bool) -> Violation | None:
+    def _broken(self, stop: GuardError, *, cut: bool) -> Violation | None:
         """The rule that a stopped call would have broken. None if, say, it only asked to see a value."""
-        blame = None
-        if re.search(r" expired [\d,]+ s ago", reason):
+        reason, blame = str(stop), None
+        if isinstance(stop, Expired):
             label, cause = Label.EXPIRED_BEFORE_USE, Cause.EXPIRED
         elif cut:
             label, cause, blame = Label.TOOL_INPUT_TOO_LONG, Cause.CUT, Blame.TOOL_LAYER
-        elif unknown := re.search(r"(\S+) is an unknown handle", reason):
+        elif isinstance(stop, UnknownHandle):
             numbers = (each.partition("[")[0][-DIGITS:] for each in self._known)
-            label, cause = _MISCOPIED if get_close_matches(unknown[1][-DIGITS:], numbers) else _MADE_UP
+            label, cause = _MISCOPIED if get_close_matches(stop.handle[-DIGITS:], numbers) else _MADE_UP
             blame = self._miscopier if cause is Cause.CHARS_CHANGED else None
-        elif re.search("runs into the text|has an unknown option|is empty or out of range", reason):
+        elif isinstance(stop, BadOptions):
             label, cause = Label.WRONG_VALUE, Cause.MALFORMED
-        elif damaged := re.search(r"a damaged copy [^(]*\(([a-z0-9 ]+)\)", reason):
-            cause, blame = Cause(damaged[1].replace(" ", "_")), self._miscopier
+        elif isinstance(stop, DamagedCopy):
+            cause, blame = stop.cause, self._miscopier
             label = Label.TRUNCATED if cause in (Cause.CUT, Cause.ELIDED) else Label.MUTATED_TOKEN
         else:
             return None

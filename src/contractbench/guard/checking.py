@@ -11,6 +11,7 @@ from contractbench.guard import handles
 from contractbench.guard.finding import is_shortened
 from contractbench.guard.handles import Options
 from contractbench.guard.memory import Entry, Memory
+from contractbench.guard.stops import DamagedCopy, Expired, UnknownHandle
 
 _MOST_SHOWN = 300
 _LONGEST_SHOWN_PART = 24
@@ -44,9 +45,10 @@ class Checks:
             raise GuardError(
                 f"Not sent: the value behind {handle} was evicted to make room for others. Fetch it again."
             )
-        raise GuardError(
+        raise UnknownHandle(
             f"Not sent: {handle} is an unknown handle. It was miscopied, or is not from this conversation. "
-            "Copy the handle exactly as you were given it, or fetch the value again."
+            "Copy the handle exactly as you were given it, or fetch the value again.",
+            handle,
         )
 
     def in_time(self, entry: Entry) -> None:
@@ -62,7 +64,7 @@ class Checks:
             self.renewed.append(entry)
         if self.now > entry.deadline and not (self.disposing and is_token):
             subject = entry.handle if entry.hidden else "a value that you wrote out"
-            raise GuardError(
+            raise Expired(
                 f"Not sent: {subject} expired {self.now - entry.deadline:,.0f} s ago, according to "
                 f"{entry.stated_by}. Get a new one. Only if you mean to send an expired value, as when you "
                 f"renew or record it, write {entry.handle}[expired]."
@@ -84,10 +86,11 @@ class Checks:
                     self.in_time(entry)
             elif not self.memory.was_shown(value) and (finding := self.memory.copied_from(value)):
                 handle = self.memory.entries[finding.expected or ""].handle
-                raise GuardError(
+                raise DamagedCopy(
                     f"Not sent: you wrote out a value that is a damaged copy of one that you were given "
                     f"({finding.cause.replace('_', ' ')}). If you mean that value, write {handle} in its "
-                    "place, and the exact bytes will be sent. A slice such as [0:8] after it gives a part."
+                    "place, and the exact bytes will be sent. A slice such as [0:8] after it gives a part.",
+                    finding.cause,
                 )
 
     def _typed_values(self, text: str, stored: bool) -> Iterator[str]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from contractbench.errors import GuardError
+from contractbench.guard.stops import BadOptions
 
 DIGITS = 12
 _LONGEST_LABEL = 17
@@ -87,15 +87,15 @@ class Options:
     def part_of(self, value: str, handle: str) -> str:
         part = value[self.first : self.last]
         if not part or max(abs(self.first or 0), abs(self.last or 0)) > len(value):
-            raise GuardError(
+            raise BadOptions(
                 f"Not sent: that slice of {handle} is empty or out of range. The value has {len(value)} "
                 "characters, and slices count from 0, as in Python."
             )
         return part
 
 
-def _misspelt(handle: str, how: str) -> GuardError:
-    return GuardError(
+def _misspelt(handle: str, how: str) -> BadOptions:
+    return BadOptions(
         f"Not sent: {handle} {how}. Write the handle alone, or with options such as [10:20], [-8:], [show] "
         "or [urlencoded]. To join it to other text, put [:] between."
     )
