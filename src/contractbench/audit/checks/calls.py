@@ -103,19 +103,20 @@ class Call:
 
     @property
     def writes(self) -> bool:
-        methods = (each.text.upper() for each in self.fields if each.name == "method")
         commands = (each.text for each in self.fields if each.is_code)
         named = not _WRITING_VERBS.isdisjoint(words_of(self.written.tool))
         return (
             named
-            or not {"PUT", "PATCH", "POST"}.isdisjoint(methods)
+            or not {"PUT", "PATCH", "POST"}.isdisjoint(self._methods())
             or any(map(_SENDS_DATA.search, commands))
         )
 
     def stores(self, field: Field) -> bool:
         """Whether it is the body of a PUT or a PATCH, which a server keeps whether it is right or not."""
-        method = next((each.text.upper() for each in self.fields if each.name == "method"), "")
-        return method in ("PUT", "PATCH") and field.text.lstrip().startswith("{")
+        return next(self._methods(), "") in ("PUT", "PATCH") and field.text.lstrip().startswith("{")
+
+    def _methods(self) -> Iterator[str]:
+        return (each.text.upper() for each in self.fields if each.name == "method")
 
     def _fields(self) -> Iterator[Field]:
         pending: list[tuple[str, JsonValue]] = [("", self.written.arguments)]

@@ -47,10 +47,10 @@ def second_look(context: Context, field: Field) -> Suspect | None:
         _of_names(context, field.text, tokens),
     )
     for source, meant, received in (copy for search in searches for copy in search):
-        finding = diagnose(received, meant)
-        is_new = is_url(received) or shown.last_with(received) is None
         if field.joins(source.found.value):
             continue
+        finding = diagnose(received, meant)
+        is_new = is_url(received) or shown.last_with(received) is None
         if is_new and finding.cause not in (Cause.INTACT, Cause.UNRELATED):
             return miscopied(context, finding, received, shown.sightings(source.found.value), sure=False)
     return _first_line_of_a_url(context, field.text)

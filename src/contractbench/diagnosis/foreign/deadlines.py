@@ -128,8 +128,9 @@ def _own_object(text: str, found: Opaque) -> tuple[str, str]:
     after = text[found.end : text.find("}", found.end, last) + 1 or last]
     if "}" in before or "{" in after:
         before, after = text[first : found.start], text[found.end : last]
-        for _ in range(3 if _has_a_sign(before + after) else 0):
-            before, after = _INNER_OBJECT.sub("", before), _INNER_OBJECT.sub("", after)
+        if _has_a_sign(before + after):
+            for _ in range(3):
+                before, after = _INNER_OBJECT.sub("", before), _INNER_OBJECT.sub("", after)
     return before.rpartition("{")[2].rpartition("\n\n")[2], after.partition("}")[0].partition("\n\n")[0]
 
 

@@ -21,6 +21,7 @@ _KEY, _SHORT_KEY = 8, 4
 _HOLDERS = 16
 _CANDIDATES = 4
 ABBREVIATION = 16
+"""The longest start of a hash that is taken for its short form."""
 
 _ORIGIN = re.compile(r"\A[a-z]+://[^/?#]*")
 _URL = re.compile(r"[a-z]+://|/[^?]*\?")

@@ -45,8 +45,10 @@ def is_random(run: str) -> bool:
 
 def is_unguessable(core: str) -> bool:
     """Whether a value's `random_part` is so long and so random that nobody writes its like by chance."""
-    if len(core) < 16 or _HEX.fullmatch(core):
-        return len(core) >= 16
+    if len(core) < 16:
+        return False
+    if _HEX.fullmatch(core):
+        return True
     return _naturalness(core[:_SAMPLE]) < 0.55 or _naturalness(core[-20:]) < 0.45
 
 

@@ -6,6 +6,7 @@ The server still checks the value itself. What is taken out goes into the descri
 from typing import Any
 
 from contractbench.diagnosis.foreign.opaque import find_opaque
+from contractbench.guard.handles import DIGITS
 from contractbench.serve.guarding.exact_json import dumps
 
 _SHORTEST_HANDLE, _SHORTEST_HIDDEN = 22, 32
@@ -20,7 +21,7 @@ _INNER = (
     *("additionalProperties", "unevaluatedProperties", "propertyNames"),
     *("allOf", "anyOf", "oneOf", "then", "else"),
 )
-_HANDLE = "guard_.*[0-9]{12}"
+_HANDLE = f"guard_.*[0-9]{{{DIGITS}}}"
 _CLOSING = frozenset({"additionalProperties", "unevaluatedProperties"})
 _DECIDING = {"not": ["not"], "if": ["if", "then", "else"], "contains": ["maxContains"]}
 
