@@ -65,6 +65,8 @@ class Outcome:
     tier: str | None = None
     seed: int | None = None
     run_seed: int | None = None
+    real_seconds: float | None = None
+    """It tells two plays of one instance apart."""
     dials: Mapping[str, DialValue] = field(default_factory=dict)
     level_dial: str | None = None
     stop_reason: str | None = None
@@ -98,6 +100,7 @@ class Outcome:
             tier=record.tier,
             seed=record.seed,
             run_seed=record.run_seed,
+            real_seconds=record.real_seconds,
             dials=record.dials,
             level_dial=record.level_dial,
             stop_reason=record.stop_reason,

@@ -138,7 +138,7 @@ class Recorder:
             cost=trace.cost,
             clock=configuration.clock,
             sandbox=configuration.sandbox,
-            real_seconds=round(seconds, 4),
+            real_seconds=round(seconds, 9),  # So fine that no two plays of one instance share it.
             configuration=configuration,
             configuration_key=configuration.key,
             contractbench_version=__version__,
