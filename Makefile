@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 AGENT ?= oracle scripted/reencoder scripted/dawdler scripted/impatient
 DEMO := results/demo
+# The scripted agents take seconds and fail on purpose. An agent of your choice shows its progress and failures.
+DEMO_QUIET := $(if $(filter file,$(origin AGENT)),--quiet)
 MODEL_SERVERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/contractbench/model-servers
 SURVEYED ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/contractbench/survey
 TRAINERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/contractbench/trainers
@@ -18,8 +20,11 @@ COMPILE = @$(BIN)/python -m compileall -q src
 	guard-results survey docs constraints system-packages
 
 demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT=gpt-5.2 runs a model.
-	$(BIN)/contractbench run $(addprefix --agent ,$(AGENT)) --outdir $(DEMO) $(FLAGS)
-	$(BIN)/contractbench report --results-dir $(DEMO) --format html --output $(DEMO)/report.html
+	$(BIN)/contractbench run $(addprefix --agent ,$(AGENT)) --outdir $(DEMO) $(DEMO_QUIET) $(FLAGS)
+	$(BIN)/contractbench report $(DEMO) --output $(DEMO)/report.html
+	@echo
+	@$(BIN)/contractbench report $(DEMO) --format brief
+	@echo "Every episode is in the report. Open $(DEMO)/report.html"
 
 test: $(VENV)/.dev
 	@$(if $(SYSTEM_PACKAGES),scripts/system-packages test)

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from contractbench.packs import TaskInfo as TaskInfo
     from contractbench.packs import list_tasks as list_tasks
     from contractbench.results.reader import StoredEpisode as StoredEpisode
-    from contractbench.results.reader import load_results as load_results
+    from contractbench.results.sources import load_results as load_results
     from contractbench.runs.recorder import record_episode as record_episode
     from contractbench.sandbox.interface import Limits as Limits
 
@@ -57,7 +57,7 @@ _HOMES = {
     "UsageError": "errors",
     "Violation": "diagnosis.log",
     "list_tasks": "packs",
-    "load_results": "results.reader",
+    "load_results": "results.sources",
     "open_episode": "episode.sync",
     "open_episode_async": "episode.episode",
     "record_episode": "runs.recorder",

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from tests.support.results import store, store_published, store_runs
 
 
 def load(path):
-    with load_groups(path) as results:
+    with load_groups(Path(path)) as results:
         return results
 
 

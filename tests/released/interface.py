@@ -18,6 +18,8 @@ def flags(command):
     for argument in parser(command)[command].assemble_argument_collection():
         if argument.parse and argument.show:
             default = argument.field_info.default
+            if isinstance(default, tuple) and len(default) == 1:  # It takes several values now.
+                (default,) = default
             default = "required" if default is inspect.Parameter.empty else str(default)
             spellings = [name for name in argument.parameter.name if name.startswith("-")]
             places = [] if argument.index is None else [f"argument {argument.index + 1}"]

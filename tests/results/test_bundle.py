@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from contractbench.results.publishable import public_name
+from contractbench.results.privacy import public_name
 from contractbench.version import __version__
 from tests.support.provider import StandIn
 from tests.support.provider_script import Fault, replies

@@ -9,7 +9,7 @@ import pytest
 
 from contractbench import load_results
 from contractbench.episode.configuration import AgentConfig, Configuration
-from contractbench.results.publishable import public_name
+from contractbench.results.privacy import public_name
 from contractbench.results.store import Store
 from tests.support.provider import StandIn
 from tests.support.provider_script import replies

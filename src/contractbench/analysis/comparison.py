@@ -1,14 +1,15 @@
-"""Comparing two groups episode by episode. A is the reference, and B is the candidate."""
+"""Comparing groups episode by episode. A is the reference, and B is the candidate."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import combinations, groupby
+from typing import NamedTuple
 
-from contractbench.analysis.groups import Group
-from contractbench.analysis.outcome import Outcome
+from contractbench.analysis.groups import Group, letter
+from contractbench.analysis.pairs import Pairs
 from contractbench.analysis.stats import intervals
 from contractbench.analysis.tally import Tally
 from contractbench.diagnosis.wording import counted
@@ -34,6 +35,11 @@ class TaskChange:
     @property
     def gain(self) -> int:
         return self.b.passed - self.a.passed
+
+
+class Corrected(NamedTuple):
+    p_value: float
+    clustered_p_value: float
 
 
 def select_group(groups: Sequence[Group], source: str, agent: str | None, pack: str | None) -> Group:
@@ -67,33 +73,31 @@ def _other_names(group: Group) -> tuple[str, ...]:
 
 
 class Comparison:
-    def __init__(self, a: Group, b: Group) -> None:
-        self.a, self.b = a, b
-        shared = sorted(a.tally.tasks.keys() & b.tally.tasks.keys())
-        pairs = {task: _pair(a.tally.tasks[task], b.tally.tasks[task]) for task in shared}
-        self._pairs = {task: found for task, found in pairs.items() if found}
-        if not self._pairs:
+    """`names` are the letters that stand for the two groups."""
+
+    def __init__(self, a: Group, b: Group, names: tuple[str, str] = ("A", "B")) -> None:
+        self.a, self.b, self.names = a, b, names
+        self.pairs = Pairs.by_task(a.tally, b.tally)
+        if not self.pairs:
             raise UsageError(
                 f"{a.name} and {b.name} have no scored task in common. Run both on the same tasks."
             )
-        every = [pair for found in self._pairs.values() for pair in found]
-        self.pairs = len(every)
-        self.paired_a, self.paired_b = Tally(x for x, _ in every), Tally(y for _, y in every)
-        self.better = sum(y.passed and not x.passed for x, y in every)
-        self.worse = sum(x.passed and not y.passed for x, y in every)
-        self.unmatched = sum(not _same_instance(x, y) for x, y in every)
-        self.on_these_tasks = intervals.paired(self.better, self.worse, self.pairs)
-        self.by_task = intervals.paired_by_task(
-            [task.gain for task in self.tasks], [task.a.scored for task in self.tasks]
-        )
+        self.better, self.worse = self.pairs.flips
+        self.corrected: Corrected | None = None
+        """Set if this is one of several comparisons."""
+
+    @property
+    def p_value(self) -> float:
+        """The one that decides the conclusion."""
+        return self.corrected.p_value if self.corrected else self.pairs.estimate.p_value
 
     @cached_property
     def tasks(self) -> list[TaskChange]:
         changes = []
-        for task, pairs in self._pairs.items():
-            a, b = Tally(x for x, _ in pairs), Tally(y for _, y in pairs)
-            only_a_failed = Tally(x for x, y in pairs if y.passed)
-            only_b_failed = Tally(y for x, y in pairs if x.passed)
+        for task, found in groupby(self.pairs.pairs, key=lambda pair: pair[0].task):
+            a, b = (pairs := Pairs(list(found))).sides
+            only_a_failed = Tally(x for x, y in pairs.pairs if y.passed)
+            only_b_failed = Tally(y for x, y in pairs.pairs if x.passed)
             loser = only_b_failed if b.passed < a.passed else only_a_failed
             changes.append(TaskChange(task, a, b, loser.main_failure))
         return sorted(changes, key=lambda change: -abs(change.gain) / change.a.scored)
@@ -102,23 +106,28 @@ class Comparison:
     def conclusion(self) -> Conclusion:
         if not self.better and not self.worse:
             return Conclusion.SAME
-        if self.on_these_tasks.p_value >= 2 * intervals.TAIL:
+        if self.p_value >= intervals.SIGNIFICANT:
             return Conclusion.UNCLEAR
         return Conclusion.IMPROVED if self.better > self.worse else Conclusion.REGRESSED
 
     @property
     def runs_to_settle(self) -> int | None:
-        """Roughly the `--k` that would settle an unclear result, if the observed difference is real."""
-        pairs = intervals.pairs_to_settle(self.better, self.worse, self.pairs)
-        if self.conclusion is not Conclusion.UNCLEAR or pairs is None:
+        """Roughly the `--k` that would settle a lone, unclear result, if the observed difference is real."""
+        pairs = intervals.pairs_to_settle(self.better, self.worse, len(self.pairs))
+        if self.conclusion is not Conclusion.UNCLEAR or pairs is None or self.corrected:
             return None
-        return max(math.ceil(pairs / len(self.tasks)), self.pairs // len(self.tasks) + 1)
+        return max(math.ceil(pairs / len(self.tasks)), len(self.pairs) // len(self.tasks) + 1)
+
+    @property
+    def sides(self) -> list[tuple[str, Group]]:
+        return list(zip(self.names, (self.a, self.b), strict=True))
 
     def objections(self) -> Iterator[str]:
         """Why `--fail-on-regression` fails: B is worse, or episodes that could show it are missing."""
+        a, b = self.names
         if self.conclusion is Conclusion.REGRESSED:
-            yield f"B is worse than A (p = {self.on_these_tasks.p_value:.2g})."
-        for side, group in (("A", self.a), ("B", self.b)):
+            yield f"{b} is worse than {a} ({'corrected ' if self.corrected else ''}p = {self.p_value:.2g})."
+        for side, group in self.sides:
             if group.deleted or group.replayed:
                 yield f"{side} is not as it was played ({', '.join(group.gaps)}); run it afresh."
             elif group.tally.errors:
@@ -126,43 +135,38 @@ class Comparison:
             elif group.unplayed or (group.gaps and group is self.b):
                 yield f"{side} is incomplete ({', '.join(group.gaps)}); run it again to finish it."
         if missing := len(self.a.tally.tasks.keys() - self.b.tally.tasks.keys()):
-            yield f"B lacks {counted(missing, 'task')} of A."
+            yield f"{b} lacks {counted(missing, 'task')} of {a}."
 
     def caveats(self) -> Iterator[str]:
-        for side, group in (("A", self.a), ("B", self.b)):
+        for side, group in self.sides:
             if group.replayed or group.unplayed:
                 yield f"{side} is incomplete: {', '.join(group.gaps)}."
-            if left_out := group.tally.episodes - self.pairs:
+            if left_out := group.tally.episodes - len(self.pairs):
                 errors = f", of which {group.tally.errors} errored" if group.tally.errors else ""
                 yield f"Left out as unpaired or unscored: {counted(left_out, 'episode')} of {side}{errors}."
-        if self.unmatched:
-            yield f"Paired by task, as seeds differ or are unknown: {counted(self.unmatched, 'pair')}."
-        ours, theirs = self.a.setup.configuration, self.b.setup.configuration
+        if unmatched := sum(x.seed is None or x.seed != y.seed for x, y in self.pairs.pairs):
+            yield f"Paired by task, as seeds differ or are unknown: {counted(unmatched, 'pair')}."
+        (a, b), ours, theirs = self.names, self.a.setup.configuration, self.b.setup.configuration
         if ours and theirs:
             for name, (x, y) in sorted(ours.differences(theirs).items()):
-                yield f"The configurations differ in {name}: A has {_shown(x)}, B has {_shown(y)}."
+                yield f"The configurations differ in {name}: {a} has {_shown(x)}, {b} has {_shown(y)}."
         elif ours or theirs:
             yield "One side comes from the published runner, a different implementation of the tasks."
 
 
+def compare_all(groups: Sequence[Group]) -> list[Comparison]:
+    """Every pair, in the order given. With more than one, their p-values are corrected."""
+    comparisons = [
+        Comparison(a, b, (letter(first), letter(second)))
+        for (first, a), (second, b) in combinations(enumerate(groups), 2)
+    ]
+    if len(comparisons) > 1:
+        on_these = intervals.holm([each.pairs.estimate.p_value for each in comparisons])
+        by_task = intervals.holm([each.pairs.estimate_by_task.p_value for each in comparisons])
+        for comparison, *p_values in zip(comparisons, on_these, by_task, strict=True):
+            comparison.corrected = Corrected(*p_values)
+    return comparisons
+
+
 def _shown(value: object) -> object:
     return "the default" if value is None else value
-
-
-def _same_instance(a: Outcome, b: Outcome) -> bool:
-    return a.seed is not None and a.seed == b.seed
-
-
-def _pair(a: Tally, b: Tally) -> list[tuple[Outcome, Outcome]]:
-    """The scored pairs of one task: by seed where the seeds match, and the rest in run order."""
-    waiting = defaultdict(list)
-    for outcome in b.outcomes:
-        waiting[outcome.seed].append(outcome)
-    pairs, single = [], []
-    for outcome in a.outcomes:
-        if waiting[outcome.seed]:
-            pairs.append((outcome, waiting[outcome.seed].pop(0)))
-        else:
-            single.append(outcome)
-    pairs += zip(single, [outcome for rest in waiting.values() for outcome in rest], strict=False)
-    return [(x, y) for x, y in pairs if x.reward is not None and y.reward is not None]

@@ -1,15 +1,23 @@
 """Groups of episodes that may be pooled, and leaderboards of groups that may be ranked together."""
 
+import datetime
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations, pairwise
+from operator import attrgetter, gt
+from statistics import fmean
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from contractbench.analysis.outcome import Outcome, Setup
+from contractbench.analysis.pairs import Pairs
+from contractbench.analysis.stats import intervals
 from contractbench.analysis.tally import Tally
-from contractbench.episode.configuration import Configuration, default_max_turns
+from contractbench.episode.configuration import Configuration, SurfaceKind, default_max_turns
+from contractbench.episode.surfaces.interface import NO_SANDBOX
 
 INCOMPLETE = "†"
 
@@ -24,6 +32,8 @@ class Group:
     tally: Tally
     unplayed: int = 0
     """Episodes that a run was asked for and never stored, or that are gone."""
+    unplayed_tasks: tuple[str, ...] = ()
+    """The task of each of them, where it is known."""
     deleted: int = 0
     """Those of them that are gone."""
     replayed: int = 0
@@ -31,6 +41,8 @@ class Group:
     discarded_tokens: int = 0
     discarded_cost: float = 0
     """The cost of episodes that are not stored: interrupted ones, and errors that were played again."""
+    date: datetime.date | None = None
+    """The latest that its bundles state."""
 
     @cached_property
     def variant(self) -> tuple[str, ...]:
@@ -66,13 +78,28 @@ class Group:
         return self.setup.track == "experimental"
 
     @property
-    def assured_rate(self) -> float:
+    def surface(self) -> str | None:
+        """`tools` stands for a pack whose tasks bring their own, such as an MCP server."""
+        if not (configuration := self.setup.configuration):
+            return None
+        own_tools = configuration.surface is SurfaceKind.SHELL and configuration.sandbox == NO_SANDBOX
+        return "tools" if own_tools else configuration.surface.value
+
+    @cached_property
+    def run_seeds(self) -> tuple[int, ...]:
+        return tuple(sorted({each.run_seed for each in self.tally.outcomes if each.run_seed is not None}))
+
+    @property
+    def has_chosen_seeds(self) -> bool:
+        return any(each.run_seed is None for each in self.tally.outcomes)
+
+    def assured_rate(self, strict: bool = False) -> float:
         """A lower bound on the pass rate: errors and unplayed episodes fail, and tasks weigh the same."""
+        passes, tasks = attrgetter("strict" if strict else "passed"), self.tally.tasks.values()
+        of_all: float = passes(self.tally) / (self.tally.episodes + self.unplayed)
         if not self.gaps:
-            return self.tally.bounds.low
-        tasks = self.tally.tasks.values()
-        of_all = self.tally.passed / (self.tally.episodes + self.unplayed)
-        return min(of_all, sum(task.bounds.low for task in tasks) / len(tasks))
+            return of_all
+        return min(of_all, fmean(passes(task) / task.episodes for task in tasks))
 
 
 def _has_holes(outcomes: Iterable[Outcome]) -> bool:
@@ -122,13 +149,17 @@ def _setting(name: str, value: object) -> str:
 
 def name_groups(episodes: Mapping[Setup, list[Outcome]]) -> tuple[Group, ...]:
     namesakes = defaultdict(list)
+    submitters = defaultdict(set)
     for setup in episodes:
-        namesakes[setup.agent, setup.pack, setup.pack_version, variant_of(setup.configuration)].append(setup)
+        who = setup.agent, setup.pack, setup.pack_version
+        namesakes[who, setup.submitter, variant_of(setup.configuration)].append(setup)
+        submitters[who].add(setup.submitter)
     groups = []
-    for (*_, variant), setups in namesakes.items():
+    for (who, submitter, variant), setups in namesakes.items():
+        credit = [f"by {submitter}"] if submitter and len(submitters[who]) > 1 else []
         traits = [_traits(setup, setups) for setup in setups]
         for setup, own in zip(setups, traits, strict=True):
-            marks = [*variant, *own, *([setup.key] if traits.count(own) > 1 else [])]
+            marks = [*variant, *own, *([setup.key] if traits.count(own) > 1 else []), *credit]
             name = f"{setup.agent} ({', '.join(marks)})" if marks else setup.agent
             ordered = sorted(episodes[setup], key=lambda each: (each.run_seed or 0, each.run, each.task))
             groups.append(Group(setup, name, Tally(ordered)))
@@ -151,6 +182,13 @@ def _traits(setup: Setup, namesakes: Iterable[Setup]) -> list[str]:
             for name, (ours, _) in setup.configuration.differences(other.configuration).items()
         }
     )
+
+
+class Lead(NamedTuple):
+    over: Group
+    p_value: float
+    """Corrected for every pair of ranked groups."""
+    clear: bool
 
 
 class Leaderboard:
@@ -197,10 +235,47 @@ class Leaderboard:
             return None
         return 1 + sum(other.tally.bounds.low > group.tally.bounds.low for other in self.ranked)
 
+    @cached_property
+    def leads(self) -> dict[Group, Lead]:
+        """Each ranked group's lead over the next. The results chose the neighbours, so all pairs count."""
+        flips = {(a, b): Pairs.by_task(b.tally, a.tally).flips for a, b in combinations(self.ranked, 2)}
+        p_values = dict(
+            zip(flips, intervals.holm([intervals.mcnemar(*each) for each in flips.values()]), strict=True)
+        )
+        return {
+            a: Lead(
+                b,
+                p_values[a, b],
+                p_values[a, b] < intervals.SIGNIFICANT and gt(*flips[a, b]) and self.rank(a) != self.rank(b),
+            )
+            for a, b in pairwise(self.ranked)
+        }
+
+    @cached_property
+    def same_instances(self) -> bool | None:
+        """Whether the groups met the same instances of each task. None if that is not recorded.
+
+        An incomplete group is held only to its seed. Second attempts have seeds of their own by design.
+        """
+        groups = [group for group in self.groups if not group.retry]
+        if not all(group.setup.configuration for group in groups):
+            return None
+        met = defaultdict(set)
+        for group in groups:
+            for task, tally in () if group.gaps else group.tally.tasks.items():
+                met[task].add(frozenset(each.seed for each in tally.outcomes))
+        return len({group.run_seeds for group in groups}) <= 1 and all(
+            len(each) == 1 for each in met.values()
+        )
+
     def letter(self, group: Group) -> str:
         """A short stand-in for the name, where names don't fit."""
-        lap, place = divmod(self.groups.index(group), len(ascii_uppercase))
-        return ascii_uppercase[place] + str(lap or "")
+        return letter(self.groups.index(group))
+
+
+def letter(place: int) -> str:
+    lap, place = divmod(place, len(ascii_uppercase))
+    return ascii_uppercase[place] + str(lap or "")
 
 
 def boards_of(groups: Iterable[Group], ks: Sequence[int] = ()) -> list[Leaderboard]:

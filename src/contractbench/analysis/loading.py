@@ -1,9 +1,10 @@
-"""From a results folder or a bundle to groups of outcomes. Of an episode, only `reward.json` is read."""
+"""From results folders and bundles to groups of outcomes. Of an episode, only `reward.json` is read."""
 
+import datetime
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.resources.abc import Traversable
 from pathlib import Path, PurePosixPath
@@ -12,13 +13,13 @@ from contractbench.analysis.groups import Group, name_groups
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.published import read_published
 from contractbench.diagnosis.wording import counted
-from contractbench.errors import UsageError
-from contractbench.results.archive import MANIFEST, open_results, scan
+from contractbench.results.archive import MANIFEST
 from contractbench.results.bundle_manifest import BundleManifest, lies_in
 from contractbench.results.completeness import Completeness, Filed, named, place_of
 from contractbench.results.reader import UnreadableEpisode, parse_record, record_bytes
-from contractbench.results.record import Record
+from contractbench.results.record import changed_defaults
 from contractbench.results.run_state import Slot, Unscored
+from contractbench.results.sources import Source, Sources, no_episodes, open_sources, play_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,10 @@ class Results:
     """Episodes that were found more than once, and counted once."""
     removed: tuple[str, ...] = ()
     """A sentence for each way in which an agent's folder has lost episodes, or had them replaced."""
+    disputes: tuple[str, ...] = ()
+    """A sentence for each run that two submitters claim."""
+    notes: tuple[str, ...] = ()
+    """What else a user may not expect of the places that were read."""
 
 
 @dataclass(slots=True)
@@ -43,105 +48,184 @@ class _RunState:
     unscored: dict[object, list[Unscored]] = field(default_factory=dict)
     """By run seed and content, so that the copy of a folder adds nothing."""
     lost_from_bundles: int = 0
+    dates: set[datetime.date] = field(default_factory=set)
 
 
-_Known = tuple[Setup, Filed]
+@dataclass(slots=True)
+class _Episode:
+    place: str
+    stored: Setup
+    """As its record has it, with no submitter."""
+    outcome: Outcome
+    play: Hashable
+    filed: Filed | None = None
+    time_limit: float | None = None
+    manifest: BundleManifest | None = None
+    counted_for: Setup = field(init=False)
 
 
 @contextmanager
-def load_groups(path: Path) -> Iterator[Results]:
-    """All episodes at any depth under `path`. Their folders can be read until the block ends."""
-    with open_results(path) as root:
-        results = _read_all(root)
+def load_groups(*paths: Path) -> Iterator[Results]:
+    """All episodes at any depth under the paths, each once. They can be read until the block ends."""
+    with open_sources(paths) as sources:
+        results = _Loader(sources).results()
         if not (results.groups or results.problems or results.removed):
-            raise UsageError(f"No results in {path}. Make some with `contractbench run --outdir {path}`.")
+            raise no_episodes(paths[0])
         yield results
 
 
-def _read_all(root: Traversable) -> Results:
-    episodes: dict[Setup, list[Outcome]] = defaultdict(list)
-    first: dict[tuple[Setup, str], Record] = {}
-    seen: dict[int, _Known] = {}
-    known: dict[str, _Known | None] = {}
-    problems, copies, contents = [], 0, scan(root)
-    for folder in contents.episodes:
-        known[place := str(folder)] = None
-        try:
-            content = record_bytes(folder)
-            if b'"format_version"' not in content:
-                path = Path(os.path.normpath(Path.cwd() / place)).as_posix()
-                setup, outcome = read_published(folder, PurePosixPath(path), content)
-            elif (digest := hash(content)) in seen:
-                # A record holds its real duration, so equal bytes mean a copied file and not a repeated run.
-                copies += 1
-                known[place] = seen[digest]
-                continue
-            else:
-                record = parse_record(folder, content)
-                setup, outcome = Setup.of(record), Outcome.of(record, folder)
-                known[place] = seen[digest] = setup, Filed.of(record)
-                if record.reward is not None:
-                    _require_alike(folder, record, first.setdefault((setup, record.task_id), record))
-        except UnreadableEpisode as error:
-            problems.append(str(error))
-        else:
-            episodes[setup].append(outcome)
+class _Loader:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._problems = list(sources.unreadable.values())
+        self._removed: list[str] = []
+        self._disputes: list[str] = []
+        self._outcomes: dict[Setup, list[Outcome]] = defaultdict(list)
+        self._states: dict[Setup, _RunState] = defaultdict(_RunState)
+        self._counted: dict[Hashable, _Episode] = {}
+        self._first_of_task: dict[tuple[Setup, str], _Episode] = {}
+        self._copies = 0
 
-    homes: dict[str, dict[Slot, _Known | None]] = defaultdict(dict)
-    for place, episode in known.items():
-        if found := place_of(place):
-            homes[found[0]][found[1]] = episode
-    states: dict[Setup, _RunState] = defaultdict(_RunState)
-    removed: list[str] = []
-    for folder in contents.agents:
-        try:
-            removed += [f"{folder}: {each}" for each in _read_home(folder, homes[str(folder)], states)]
-        except UnreadableEpisode as error:
-            problems.append(str(error))
-    for bundle in contents.bundles:
-        inside = [each[0] for place, each in known.items() if each and lies_in(bundle, place)]
-        with suppress(OSError, ValueError):  # A manifest that can't be read is for `verify` to name.
-            removed += _read_manifest(bundle, inside, states)
-    groups = name_groups(_by_published_folder(episodes))
-    groups = tuple(_with_run_state(group, states[group.setup]) for group in groups)
-    return Results(groups, tuple(problems), copies, tuple(removed))
-
-
-def _read_home(
-    folder: Traversable, held: Mapping[Slot, _Known | None], states: Mapping[Setup, _RunState]
-) -> Iterator[str]:
-    """Add an agent's folder to the state of its group, and say what is wrong with it."""
-    home = Completeness(folder, {slot: each and each[1] for slot, each in held.items()})
-    yield from home.faults()
-    if home.misfiled:
-        yield f"Filed in the wrong place: {named(home.misfiled)}. {home.misfiled[min(home.misfiled)]}"
-    rightly_filed_first = sorted(held, key=home.misfiled.__contains__)
-    if owner := next(filter(None, map(held.get, rightly_filed_first)), None):
-        state, run_seed, spent = states[owner[0]], owner[1].run_seed, Unscored.read(folder)
-        state.expected |= {(run_seed, *slot) for slot in home.expected}
-        state.missing |= {(run_seed, *slot) for slot in home.missing}
-        state.replayed |= {(run_seed, *slot) for slot in home.replayed}
-        state.unscored[run_seed, *map(Unscored.line, spent)] = spent
-
-
-def _read_manifest(
-    bundle: Traversable, inside: Iterable[Setup], states: Mapping[Setup, _RunState]
-) -> Iterator[str]:
-    """Add the episodes that a bundle has lost to the states of their groups, and say how many they are."""
-    counts = Counter(inside)
-    for entry in BundleManifest.read(bundle).results:
-        setup = Setup(entry.agent, entry.pack, entry.pack_version, entry.configuration_key, entry.track, None)
-        if (lost := entry.episodes - counts[setup]) > 0:
-            states[setup].lost_from_bundles += lost
-            yield f"{bundle / MANIFEST} lists {counted(lost, 'more episode')} of {entry.agent}."
-
-
-def _require_alike(folder: Traversable, record: Record, first: Record) -> None:
-    if changed := record.changed_defaults(first.dials, first.time_limit):
-        raise UnreadableEpisode(
-            f"Can't pool {folder} with the other episodes of its task: they differ in {', '.join(changed)}, "
-            "so the pack changed a default without a new version. Report the two runs separately"
+    def results(self) -> Results:
+        found = [(source, self._read_episodes(source)) for source in self._sources.opened]
+        bundles = [each for source, episodes in found for each in self._read_manifests(source, episodes)]
+        runs: dict[tuple[str, Setup], list[_Episode]] = defaultdict(list)
+        for episode in (each for _, episodes in found for each in episodes.values() if each):
+            runs[os.path.dirname(os.path.dirname(episode.place)), episode.stored].append(episode)  # noqa: PTH120
+        for run in sorted(runs.values(), key=_precedence):
+            self._count(run)
+        for source, episodes in found:
+            self._read_homes(source, episodes)
+        for bundle in bundles:
+            self._note_losses(*bundle)
+        groups = name_groups(_by_published_folder(self._outcomes))
+        return Results(
+            tuple(_with_run_state(group, self._states[group.setup]) for group in groups),
+            tuple(dict.fromkeys(self._problems)),
+            self._copies,
+            tuple(dict.fromkeys(self._removed)),
+            tuple(self._disputes),
+            tuple(self._sources.notes),
         )
+
+    def _read_episodes(self, source: Source) -> dict[str, _Episode | None]:
+        """By place, with None for one that can't be read."""
+        episodes: dict[str, _Episode | None] = {}
+        for folder in source.contents.episodes:
+            try:
+                episodes[str(folder)] = _read_episode(folder)
+            except UnreadableEpisode as error:
+                episodes[str(folder)] = None
+                self._problems.append(str(error))
+        return episodes
+
+    def _read_manifests(
+        self, source: Source, episodes: Mapping[str, _Episode | None]
+    ) -> Iterator[tuple[Traversable, BundleManifest, list[_Episode]]]:
+        """Each bundle with its manifest and its episodes, which are given that manifest."""
+        for bundle in source.contents.bundles:
+            try:
+                manifest = BundleManifest.read(bundle)
+            except (OSError, ValueError):
+                if source.zipped:  # On disk, it may be some other program's file of that name.
+                    self._problems.append(f"Can't read {bundle / MANIFEST}. `contractbench verify` says why.")
+                continue
+            inside = [each for place, each in episodes.items() if each and lies_in(bundle, place)]
+            for episode in inside:
+                episode.manifest = manifest
+            yield bundle, manifest, inside
+
+    def _count(self, run: Sequence[_Episode]) -> None:
+        """Count an agent's folder. If it shares an episode with an earlier folder, it is the same run."""
+        manifest = run[0].manifest
+        claimed = replace(run[0].stored, submitter=manifest.submitter if manifest else None)
+        original = next((self._counted[each.play] for each in run if each.play in self._counted), None)
+        setup = original.counted_for if original else claimed
+        if original and claimed.submitter not in (None, setup.submitter):
+            self._disputes.append(
+                f"{claimed.submitter} submitted episodes of {setup.agent} that {setup.submitter} submitted "
+                f"too, such as {original.place}. The run counts once, for {setup.submitter}."
+            )
+        for episode in run:
+            episode.counted_for = setup
+            if self._counted.setdefault(episode.play, episode) is not episode:
+                self._copies += 1
+            elif problem := self._unlike_the_first(episode):
+                self._problems.append(problem)
+            else:
+                self._outcomes[setup].append(episode.outcome)
+                if manifest and manifest.date:
+                    self._states[setup].dates.add(manifest.date)
+
+    def _unlike_the_first(self, episode: _Episode) -> str | None:
+        if (outcome := episode.outcome).reward is None:
+            return None
+        first = self._first_of_task.setdefault((episode.counted_for, outcome.task), episode)
+        ours, theirs = (outcome.dials, episode.time_limit), (first.outcome.dials, first.time_limit)
+        if ours == theirs or not (changed := changed_defaults(ours, theirs)):
+            return None
+        return (
+            f"Can't pool {episode.place} with the other episodes of its task: they differ in "
+            f"{', '.join(changed)}, so the pack changed a default without a new version. "
+            "Report the two runs separately"
+        )
+
+    def _read_homes(self, source: Source, episodes: Mapping[str, _Episode | None]) -> None:
+        homes: dict[str, dict[Slot, _Episode | None]] = defaultdict(dict)
+        for place, episode in episodes.items():
+            if found := place_of(place):
+                homes[found[0]][found[1]] = episode if episode and episode.filed else None
+        for folder in source.contents.agents:
+            try:
+                self._removed += [f"{folder}: {each}" for each in self._read_home(folder, homes[str(folder)])]
+            except UnreadableEpisode as error:
+                self._problems.append(str(error))
+
+    def _read_home(self, folder: Traversable, held: Mapping[Slot, _Episode | None]) -> Iterator[str]:
+        """Add an agent's folder to the state of its group, and say what is wrong with it."""
+        home = Completeness(folder, {slot: each.filed if each else None for slot, each in held.items()})
+        yield from home.faults()
+        if home.misfiled:
+            yield f"Filed in the wrong place: {named(home.misfiled)}. {home.misfiled[min(home.misfiled)]}"
+        rightly_filed_first = sorted(held, key=home.misfiled.__contains__)
+        if owner := next(filter(None, map(held.get, rightly_filed_first)), None):
+            state, run_seed = self._states[owner.counted_for], owner.outcome.run_seed
+            state.expected |= {(run_seed, *slot) for slot in home.expected}
+            state.missing |= {(run_seed, *slot) for slot in home.missing}
+            state.replayed |= {(run_seed, *slot) for slot in home.replayed}
+            spent = Unscored.read(folder)
+            state.unscored[run_seed, *map(Unscored.line, spent)] = spent
+
+    def _note_losses(self, bundle: Traversable, manifest: BundleManifest, inside: Sequence[_Episode]) -> None:
+        """Add the episodes that a bundle has lost to the states of their groups."""
+        counts = Counter(each.stored for each in inside)
+        counted_for = {each.stored: each.counted_for for each in inside}
+        for entry in manifest.results:
+            setup = Setup(
+                entry.agent, entry.pack, entry.pack_version, entry.configuration_key, entry.track, None
+            )
+            if (lost := entry.episodes - counts[setup]) > 0:
+                own = counted_for.get(setup, replace(setup, submitter=manifest.submitter))
+                self._states[own].lost_from_bundles += lost
+                self._removed.append(
+                    f"{bundle / MANIFEST} lists {counted(lost, 'more episode')} of {entry.agent}."
+                )
+
+
+def _read_episode(folder: Traversable) -> _Episode:
+    content, place = record_bytes(folder), str(folder)
+    if b'"format_version"' not in content:
+        path = Path(os.path.normpath(Path.cwd() / place)).as_posix()
+        return _Episode(place, *read_published(folder, PurePosixPath(path), content), os.path.realpath(place))
+    record = parse_record(folder, content)
+    outcome = Outcome.of(record, folder)
+    return _Episode(place, Setup.of(record), outcome, play_of(record), Filed.of(record), record.time_limit)
+
+
+def _precedence(run: Sequence[_Episode]) -> tuple[bool, datetime.date]:
+    """Of the copies of a run, the one that counts has a submitter, and then the earliest date."""
+    manifest = run[0].manifest
+    return not (manifest and manifest.submitter), (manifest and manifest.date) or datetime.date.max
 
 
 def _with_run_state(group: Group, state: _RunState) -> Group:
@@ -155,6 +239,8 @@ def _with_run_state(group: Group, state: _RunState) -> Group:
     return replace(
         group,
         unplayed=max(len(unplayed), state.lost_from_bundles),
+        unplayed_tasks=tuple(sorted(task for _, task, _ in unplayed)),
+        date=max(state.dates, default=None),
         deleted=max(len(unplayed & state.missing), state.lost_from_bundles),
         replayed=len(state.replayed),
         discarded_tokens=max(0, tokens),

@@ -29,6 +29,8 @@ class Setup:
     track: str = field(compare=False)
     configuration: Configuration | None = field(compare=False)
     """None for the published runner, which records none."""
+    submitter: str | None = None
+    """Two people's results stay apart: one name may be two agents, and neither may change the other's row."""
 
     @classmethod
     def of(cls, record: Record) -> "Setup":

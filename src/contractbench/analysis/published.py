@@ -1,7 +1,8 @@
-"""The published suite: results as its runner stores them, and the rewards that its authors report."""
+"""The published suite: results as its runner stores them, and the figures that its authors report."""
 
 import csv
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import PurePosixPath
@@ -17,11 +18,6 @@ from contractbench.results.reader import UnreadableEpisode
 
 PACK = "published"
 SOURCE = "Wang et al., arXiv:2605.17281"
-CREDIT = (
-    f"Rewards reported by {SOURCE}. They come from a different implementation, on the "
-    "wall clock, and are not comparable with results of this one. Phase 1 is 12 tasks before hardening, "
-    "phase 2 is 16 hardened tasks, and phase 3 is 15 added tasks."
-)
 
 
 class PublishedFailure(BaseModel):
@@ -92,8 +88,17 @@ def read_published_trace(folder: Traversable) -> PublishedTrace:
 def baselines() -> dict[tuple[int, str], list[Outcome]]:
     """The published episodes, by phase and model."""
     episodes = defaultdict(list)
-    rewards = files("contractbench.analysis") / "published-rewards.csv"
-    for row in csv.DictReader(rewards.read_text(encoding="utf-8").splitlines()):
+    for row in _rows("published-rewards.csv"):
         outcome = Outcome(row["task"], int(row["run"]), float(row["reward"]), label=None)
         episodes[int(row["phase"]), row["model"]].append(outcome)
     return dict(sorted(episodes.items()))
+
+
+def success_rates() -> dict[str, float]:
+    """The authors' headline figure for each model, from 0 to 1, in their order."""
+    rows = _rows("published-leaderboard.csv")
+    return {row["model"]: round(float(row["success_rate_percent"]) / 100, 3) for row in rows}
+
+
+def _rows(name: str) -> Iterable[dict[str, str]]:
+    return csv.DictReader((files("contractbench.analysis") / name).read_text(encoding="utf-8").splitlines())

@@ -7,11 +7,11 @@ from functools import cached_property
 from contractbench.analysis.groups import Leaderboard, boards_of
 from contractbench.analysis.loading import Results
 from contractbench.analysis.sections import SECTIONS
+from contractbench.analysis.sections.baselines import baselines
 from contractbench.analysis.sections.failures import remedies
-from contractbench.analysis.sections.summary import baselines
-from contractbench.analysis.table import Chapter, Table, percent
+from contractbench.analysis.table import Chapter, Table
 from contractbench.diagnosis.wording import counted
-from contractbench.errors import UsageError, unknown
+from contractbench.errors import unknown
 
 _FEW_AGENTS = 3
 
@@ -23,7 +23,7 @@ def choose_sections(asked: Sequence[str], format: str, results: Results) -> list
             raise unknown("section", name, [*SECTIONS, "all"])
     if asked and "all" not in asked:
         return list(dict.fromkeys(asked))
-    if not asked and format == "csv":
+    if not asked and format in ("csv", "latex-fragment"):
         return ["leaderboard", "metrics"]
     agents = {group.name for group in results.groups}
     brief = not asked and format == "table" and len(agents) > _FEW_AGENTS
@@ -53,8 +53,9 @@ class Report:
         return [name for name in SECTIONS if name not in self.sections]
 
     @property
-    def baselines(self) -> Table | None:
-        return baselines() if self.with_baselines else None
+    def baselines(self) -> dict[str, Table]:
+        """The authors' own figures, by the name that CSV gives their rows."""
+        return baselines() if self.with_baselines else {}
 
     @property
     def warnings(self) -> list[str]:
@@ -63,25 +64,13 @@ class Report:
         return [
             *self.results.problems,
             *self.results.removed,
+            *self.results.disputes,
             *([f"Left out {counted(copies, 'copied episode')}."] if copies else []),
         ]
 
     def chapters(self) -> list[Chapter]:
         chapters = [Chapter(board.title, [table for _, table in self.tables(board)]) for board in self.boards]
-        if table := self.baselines:
-            chapters.append(Chapter("A different implementation", [table]))
+        chapters.append(Chapter("A different implementation", list(self.baselines.values())))
         if self.warnings:
             chapters.append(Chapter("Warnings" if self.results.removed else "Left out", [], self.warnings))
         return [chapter for chapter in chapters if chapter.tables or chapter.notes]
-
-    def shortfalls(self, min_pass_rate: float) -> list[str]:
-        """A sentence for each group that isn't certain to reach the rate, and each run that lost episodes."""
-        groups = [(board, group) for board in self.boards if not board.experimental for group in board.groups]
-        if not (groups or self.results.problems or self.results.removed):
-            raise UsageError("--min-pass-rate needs results that have a pass rate, and there are none here.")
-        return [
-            f"{group.name} on {board.title}: {percent(group.assured_rate)} is below {percent(min_pass_rate)}"
-            + (f" (incomplete: {', '.join(group.gaps)})." if group.gaps else ".")
-            for board, group in groups
-            if group.assured_rate < min_pass_rate and not group.retry
-        ] + list(self.results.removed)

@@ -38,6 +38,8 @@ class Table:
     """The cause that a row names, by the row's index in `data`."""
     prose: bool = False
     """Whether the last column holds sentences, which a terminal must wrap."""
+    details: Sequence[str] = ()
+    """The titles of the columns that a paper has no room for."""
 
     def add(self, cells: list[str], data: Row | None = None, cause: Cause | None = None) -> None:
         """Add a row of cells, with the data that it shows and the cause that it names."""
@@ -89,8 +91,11 @@ def span_of_points(interval: Interval) -> str:
 
 def estimate_cells(estimate: Estimate) -> list[str]:
     """The difference, its interval and its p-value."""
-    p_value = "<0.001" if estimate.p_value < 0.001 else decimal(estimate.p_value)
-    return [points(estimate.difference), span_of_points(estimate.interval), p_value]
+    return [points(estimate.difference), span_of_points(estimate.interval), p_value(estimate.p_value)]
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else decimal(p)
 
 
 def decimal(value: float | None) -> str:
@@ -101,12 +106,13 @@ def span(interval: Interval) -> str:
     return f"[{100 * interval.low:.1f}, {100 * interval.high:.1f}]"
 
 
-def rate(tally: Tally | None) -> str:
-    """The pass rate, or its bounds if some episodes have no score."""
+def rate(tally: Tally | None, strict: bool = False) -> str:
+    """The pass rate or the strict one, or its bounds if some episodes have no score."""
     if tally is None:
         return ABSENT
-    low, high = tally.bounds
-    return f"{100 * low:.3g}% to {100 * high:.3g}%" if tally.errors else percent(tally.pass_rate)
+    passes = tally.strict if strict else tally.passed
+    low, high = passes / tally.episodes, (passes + tally.errors) / tally.episodes
+    return f"{100 * low:.3g}% to {100 * high:.3g}%" if tally.errors else percent(low)
 
 
 def fraction(tally: Tally | None) -> str:

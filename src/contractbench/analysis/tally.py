@@ -29,6 +29,7 @@ class Tally:
         self.scored = len(rewards)
         self.errors = self.episodes - self.scored
         self.passed = rewards.count(1)
+        self.strict = sum(each.strict for each in self.outcomes)
         self.failed = rewards.count(0)
         self.partial = self.scored - self.passed - self.failed
         self.pass_rate = self.passed / self.scored if rewards else None
@@ -41,7 +42,7 @@ class Tally:
 
     @property
     def strict_rate(self) -> float | None:
-        return sum(each.strict for each in self.outcomes) / self.scored if self.scored else None
+        return self.strict / self.scored if self.scored else None
 
     @cached_property
     def tasks(self) -> dict[str, "Tally"]:

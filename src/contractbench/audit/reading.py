@@ -25,7 +25,7 @@ from contractbench.audit.formats.draft import MALFORMED, Notes
 from contractbench.audit.formats.records import MAX_BYTES, Unreadable, decoded, parse_records, too_large
 from contractbench.errors import UsageError
 from contractbench.files import is_stray
-from contractbench.results.archive import HISTORY, PLAN, UNPLAYED, UNSCORED, open_results, scan
+from contractbench.results.archive import EARLIER, HISTORY, PLAN, UNPLAYED, UNSCORED, open_results, scan
 
 NO_TRACE = (
     "It is no trace in a known format. These are read: message lists (chat completions, Responses, "
@@ -35,7 +35,7 @@ NO_TRACE = (
 
 _FORMATS = (atif, claude_code, codex, har, inspect_logs, otel, message_lists)
 _HEAD = 1 << 16
-_NO_TRACES_INSIDE = frozenset({".git", ".partial", ".venv", "node_modules"})
+_NO_TRACES_INSIDE = frozenset({".git", ".partial", EARLIER, ".venv", "node_modules"})
 _TRACE_NAME = re.compile(r".*\.(json|jsonl|ndjson|har|eval|traj)(\.(gz|zst))?", re.IGNORECASE)
 # A log may start with a line of prose, or with half a line.
 _JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"|.*\n\{"')

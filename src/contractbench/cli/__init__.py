@@ -11,27 +11,38 @@ from collections.abc import Sequence
 from contractbench.cli.constants import EXIT_BROKEN_PIPE, EXIT_INTERRUPTED, EXIT_USAGE
 from contractbench.version import __version__
 
-COMMANDS = {
-    "run": "Run agents on tasks and store the results. The same command resumes.",
-    "probe": "Find what an agent's framework does to values, with no key.",
-    "audit": "Find damaged and late values in any agent's traces, with no key.",
-    "guard": "Keep an MCP server's long tokens and URLs out of the model's hands.",
-    "tasks": "List the tasks, or the dials of some.",
-    "models": "List the model aliases and the keys that they need.",
-    "doctor": "Check what this machine can do, and say how to add the rest.",
-    "play": "Attempt one episode yourself, a command at a time.",
-    "show": "Print a stored episode as a timeline, with its verdict.",
-    "report": "Summarise stored results as a table, a file or a web page.",
-    "compare": "Compare two agents on the episodes that both played.",
-    "check": "Prove that tasks are solvable, and that their scoring is sound.",
-    "verify": "Score stored episodes again from their logs.",
-    "sweep": "Run a grid of dial values and find where an agent breaks.",
-    "bundle": "Pack results into one archive that anyone can verify.",
-    "new": "Write a new pack with one working task.",
-    "serve": "Offer episodes to an outside client, over HTTP or MCP.",
-    "export": "Write the tasks in another framework's format.",
-    "collect": "Turn a Harbor job into a results folder.",
+JOBS = {
+    "Score an agent": {
+        "run": "Run agents on tasks and store the results. The same command resumes.",
+        "sweep": "Run a grid of dial values and find where an agent breaks.",
+        "serve": "Offer episodes to an outside client, over HTTP or MCP.",
+        "play": "Attempt one episode yourself, a command at a time.",
+    },
+    "Probe a framework, audit traces, guard values (none needs a key)": {
+        "probe": "Find what an agent's framework does to values.",
+        "audit": "Find damaged and late values in any agent's traces.",
+        "guard": "Keep an MCP server's long tokens and URLs out of the model's hands.",
+    },
+    "Read and publish results": {
+        "report": "Summarise stored results as a table, a file or a web page.",
+        "show": "Print a stored episode as a timeline, with its verdict.",
+        "compare": "Compare agents in pairs, on the episodes that both played.",
+        "bundle": "Pack results into one archive that anyone can verify.",
+        "verify": "Score stored episodes again from their logs.",
+    },
+    "Write tasks, or run them elsewhere": {
+        "new": "Write a new pack with one working task.",
+        "check": "Prove that tasks are solvable, and that their scoring is sound.",
+        "export": "Write the tasks in another framework's format.",
+        "collect": "Turn a Harbor job into a results folder.",
+    },
+    "Look around": {
+        "tasks": "List the tasks, or the dials of some.",
+        "models": "List the model aliases and the keys that they need.",
+        "doctor": "Check what this machine can do, and say how to add the rest.",
+    },
 }
+COMMANDS = {name: summary for commands in JOBS.values() for name, summary in commands.items()}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -89,14 +100,16 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    jobs = "\n\n".join(
+        "\n".join([f"{job}:", *(f"  {name:<9}{summary}" for name, summary in commands.items())])
+        for job, commands in JOBS.items()
+    )
     return f"""\
 Usage: contractbench COMMAND [OPTIONS]
 
 Does an LLM agent use tokens, signed URLs and cursors in time and byte for byte?
 
-Commands:
-{commands}
+{jobs}
 
 `contractbench COMMAND --help` lists a command's options; `--version` prints the release.
 Exit codes: 0 done, 1 an episode errored or a check failed, 2 wrong usage or set-up, 130 interrupted."""

@@ -28,6 +28,8 @@ from contractbench.episode.configuration import (
 from contractbench.episode.spec import Options, configure, playable, require_playable
 from contractbench.errors import UsageError
 from contractbench.packs import TaskInfo, split_version
+from contractbench.results.earlier import set_aside
+from contractbench.results.folders import folder_name
 from contractbench.results.record import Record
 from contractbench.runs.plan import Plan
 from contractbench.runs.resuming import earlier_records, pack_to_resume, random_seed
@@ -220,6 +222,8 @@ class RunFlags:
     """The run's seed, or `random` to draw one. With one seed, every agent gets the same instances."""
     outdir: Annotated[Path, Parameter(group=WHAT, alias="--results-dir")] = DEFAULT_OUTDIR
     """Where results go, in a folder for each agent."""
+    afresh: Annotated[bool, Parameter(group=WHAT, show_default=False)] = False
+    """Play every episode again, as after a change to your agent. Earlier results move to OUTDIR/.earlier."""
     model: ModelFlags = field(default_factory=ModelFlags)
     episode: EpisodeFlags = field(default_factory=EpisodeFlags)
     schedule: ScheduleFlags = field(default_factory=ScheduleFlags)
@@ -227,7 +231,13 @@ class RunFlags:
     def earlier(self, outdirs: Sequence[Path]) -> list[Record]:
         """A record from each of these agents' folders in `outdirs`, which the run will add to."""
         self.selection.select()  # A misspelt task is reported before a missing key.
-        return earlier_records(outdirs, self._agents)
+        return earlier_records([] if self.afresh else outdirs, self._agents)
+
+    def start_afresh(self, outdirs: Sequence[Path]) -> None:
+        """Under --afresh, set aside these agents' folders in `outdirs`."""
+        folders = [outdir / folder_name(agent) for outdir in outdirs for agent in self._agents]
+        if self.afresh and (aside := set_aside(self.outdir, folders)):
+            notice(f"The earlier results are now in {aside}.")
 
     def plans(self, tasks: Sequence[TaskInfo], earlier: Sequence[Record]) -> list[Plan]:
         """A plan for each agent. Checks the dials and the sandbox, and pays for nothing."""

@@ -23,6 +23,8 @@ MAX_FILES = 500_000
 
 PLAN, UNSCORED, UNPLAYED = "planned_episodes.json", "unscored.jsonl", "unplayed.json"
 HISTORY, MANIFEST = "history.jsonl", "bundle.json"
+EARLIER = ".earlier"
+"""Where results are set aside. It is hidden, so no reader pools them with the new ones."""
 
 _EPISODE_FILES = frozenset({"reward.json", "reward.txt", "agent_trace.json"})
 _RUN_FILES = frozenset({PLAN, UNSCORED, UNPLAYED, HISTORY})
@@ -69,11 +71,13 @@ class Contents(NamedTuple):
     """The folders that hold runs, or a plan or other run state."""
     bundles: list[Traversable]
     """The folders that hold a manifest."""
+    archives: list[Path]
+    """The zip files on disk, which are not opened."""
 
 
 def scan(root: Traversable) -> Contents:
     """The folders at or under `root`, by path. Hidden ones, with unfinished episodes, are skipped."""
-    found = Contents([], [], [])
+    found = Contents([], [], [], [])
     if isinstance(root, Path):
         _scan_disk(str(root), found, set())
     else:
@@ -84,7 +88,8 @@ def scan(root: Traversable) -> Contents:
 def _scan_bundle(folder: Traversable, found: Contents) -> None:
     children = {child.name: child for child in folder.iterdir()}
     for child in _visit(folder, children, found):
-        _scan_bundle(child, found)
+        if child.is_dir():
+            _scan_bundle(child, found)
 
 
 def _scan_disk(folder: str, found: Contents, seen: set[tuple[int, int]]) -> None:
@@ -100,11 +105,14 @@ def _scan_disk(folder: str, found: Contents, seen: set[tuple[int, int]]) -> None
     if (identity := (status.st_dev, status.st_ino)) not in seen:
         seen.add(identity)
         for entry in _visit(Path(folder), entries, found):
-            _scan_disk(entry.path, found, seen)
+            if entry.is_dir():
+                _scan_disk(entry.path, found, seen)
+            elif entry.name.lower().endswith(".zip"):
+                found.archives.append(Path(entry.path))
 
 
 def _visit(folder: Traversable, children: Mapping[str, _Child], found: Contents) -> list[_Child]:
-    """Note what kind of folder it is, and give the subfolders to search."""
+    """Note what kind of folder it is, and give what is to be searched in it."""
     if not _EPISODE_FILES.isdisjoint(children):
         found.episodes.append(folder)
         return []
@@ -112,8 +120,7 @@ def _visit(folder: Traversable, children: Mapping[str, _Child], found: Contents)
         found.agents.append(folder)
     if MANIFEST in children:
         found.bundles.append(folder)
-    visible = (children[name] for name in sorted(children) if name[0] != "." and not is_stray(name))
-    return [child for child in visible if child.is_dir()]
+    return [children[name] for name in sorted(children) if name[0] != "." and not is_stray(name)]
 
 
 def _index(members: list[zipfile.ZipInfo]) -> _Tree:

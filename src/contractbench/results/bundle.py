@@ -1,5 +1,6 @@
 """Pack a results folder into one archive that anyone can verify."""
 
+import datetime
 import json
 import subprocess
 import zipfile
@@ -14,8 +15,9 @@ from contractbench.results.archive import MANIFEST, PLAN, scan
 from contractbench.results.bundle_manifest import BundleManifest, Listed, entries
 from contractbench.results.folders import folder_name
 from contractbench.results.publishable import publishable
-from contractbench.results.reader import StoredEpisode, no_episodes
+from contractbench.results.reader import StoredEpisode
 from contractbench.results.run_state import HistoryEntry, StoredPlan, Unscored
+from contractbench.results.sources import no_episodes
 from contractbench.results.verify import Mismatch, Packs, Verification, is_wanted, verify_results
 from contractbench.version import __version__
 
@@ -28,7 +30,12 @@ class Unverified(Exception):
 
 
 def write_bundle(
-    results: Path, output: Path, agents: Collection[str] = (), packs: Sequence[str] = ()
+    results: Path,
+    output: Path,
+    agents: Collection[str] = (),
+    packs: Sequence[str] = (),
+    submitter: str | None = None,
+    date: datetime.date | None = None,
 ) -> tuple[BundleManifest, Verification]:
     """Bundle the episodes of `agents`, or of all. The archive appears only once it has been verified."""
     if not results.is_dir():
@@ -36,15 +43,21 @@ def write_bundle(
     if output.exists() and not _is_bundle(output):
         raise UsageError(f"{output} exists and is not a bundle. Give another --output.")
     # Episodes are written anew and filed by their records, which would hide some of what is wrong with them.
-    if not (verification := verify_results(results, packs, agents)).sound:
+    if not (verification := verify_results([results], packs, agents, archives=False)).sound:
         raise Unverified(verification)
     try:
         with replacing(output) as draft:
             with zipfile.ZipFile(draft, "w") as archive:
                 listed = entries(_add_episodes(archive, results, agents, Packs(packs)))
-                manifest = BundleManifest(contractbench_version=__version__, commit=_commit(), results=listed)
-                _add(archive, MANIFEST, manifest.model_dump_json(indent=1).encode())
-            if not (verification := verify_results(draft, packs)).sound:
+                manifest = BundleManifest(
+                    contractbench_version=__version__,
+                    commit=_commit(),
+                    submitter=submitter,
+                    date=date,
+                    results=listed,
+                )
+                _add(archive, MANIFEST, manifest.content())
+            if not (verification := verify_results([draft], packs)).sound:
                 verification.mismatches = [
                     Mismatch(each.place.replace(str(draft), str(results)), each.problems)
                     for each in verification.mismatches

@@ -1,16 +1,28 @@
 """`bundle.json`: what a bundle says about the episodes in it."""
 
+import datetime
+import unicodedata
 from collections.abc import Iterable
 from importlib.resources.abc import Traversable
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from contractbench.diagnosis.log import Frozen
 from contractbench.episode.configuration import Configuration
 from contractbench.results.archive import MANIFEST
 from contractbench.results.reader import json_bytes
 from contractbench.results.record import Record
+
+_LONGEST_NAME = 100
+
+
+def submitter_name(name: str) -> str:
+    """One spelling for each name, since rows are told apart by it. Raises ValueError."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+        raise ValueError(f"A submitter's name is 1 to {_LONGEST_NAME} printable characters.")
+    return name
 
 
 class Listed(NamedTuple):
@@ -57,12 +69,20 @@ class BundleManifest(Frozen):
     suite: Literal["public"] = Field("public", description="Anyone can read these tasks, and train on them.")
     contractbench_version: str = Field(description="The release that made the bundle.")
     commit: str | None = Field(description="That release's commit, if known; `-dirty` marks local changes.")
+    submitter: Annotated[str, AfterValidator(submitter_name)] | None = Field(
+        None, description="Who made the results, in their own words. Absent if it wasn't given."
+    )
+    date: datetime.date | None = Field(None, description="As YYYY-MM-DD. Absent if it wasn't given.")
     results: list[Entry] = Field(description="One entry for each agent and configuration.")
 
     @classmethod
     def read(cls, bundle: Traversable) -> Self:
         """Raises OSError or ValueError."""
         return cls.model_validate_json(json_bytes(bundle / MANIFEST))
+
+    def content(self) -> bytes:
+        absent = {name for name in ("submitter", "date") if getattr(self, name) is None}
+        return self.model_dump_json(indent=1, exclude=absent).encode()
 
 
 def lies_in(bundle: Traversable, place: str) -> bool:

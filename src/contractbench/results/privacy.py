@@ -1,5 +1,6 @@
-"""Which values are API keys, and keeping them out of text."""
+"""Keeping API keys, private paths and addresses out of text."""
 
+import hashlib
 import os
 import re
 
@@ -8,6 +9,11 @@ SECRET_VARIABLES = {"AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_CLIE
 
 _SECRET_ENDINGS = ("_API_KEY", "_ACCESS_KEY", "_SECRET_KEY", "_SECRET", "_TOKEN")
 _WORDS = re.compile(r"[A-Za-z_-]{1,15}")
+_URL = re.compile(r"\b[a-z][a-z0-9+.-]*://[^\s'\"<>)]+")
+_TRACEBACK_FOLDER = re.compile(r'(?<=File ")[^"\n]*[/\\]')
+_WINDOWS_FOLDER = r"\b[A-Za-z]:[/\\]+(?:[^\n/\\'\":]+[/\\]+)+"
+_FOLDER = re.compile(rf"{_WINDOWS_FOLDER}|(?<![\w.…~])~?/(?:[^\s/'\":]+/)+")
+_PATH_IN_NAME = re.compile(rf"{_WINDOWS_FOLDER}|(?:^|(?<=[\s/:='\"]))~?/(?:[^\s/'\"]+/)+")
 
 
 def secrets() -> dict[str, str]:
@@ -37,6 +43,19 @@ def redact_reply(text: str) -> str:
         if sent and not _WORDS.fullmatch(key):
             text = text.replace(key, f"[{name}]")
     return text
+
+
+def public_name(name: str) -> str:
+    """A name that is a path keeps its last part, and a digest to tell it from others."""
+
+    def digest(match: re.Match[str]) -> str:
+        return f"[{hashlib.sha256(match[0].encode()).hexdigest()[:6]}]/"
+
+    return _PATH_IN_NAME.sub(digest, _URL.sub(digest, redact(name)))
+
+
+def without_places(text: str) -> str:
+    return _FOLDER.sub("…/", _TRACEBACK_FOLDER.sub("…/", _URL.sub("[address]", text)))
 
 
 def _is_placeholder(key: str) -> bool:

@@ -1,6 +1,5 @@
 """An episode as it may be published: without keys, the author's paths, or the addresses of providers."""
 
-import hashlib
 import re
 import sys
 from dataclasses import replace
@@ -9,7 +8,7 @@ from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import TypeVar
 
 from contractbench.packs import TaskInfo
-from contractbench.results.privacy import redact
+from contractbench.results.privacy import public_name, without_places
 from contractbench.results.reader import StoredEpisode
 from contractbench.results.record import Record
 from contractbench.results.redaction import mentioned, spellings, with_change, without_keys
@@ -17,20 +16,14 @@ from contractbench.results.trace import Trace
 
 _Part = TypeVar("_Part", Record, Trace)
 
-_URL = re.compile(r"\b[a-z][a-z0-9+.-]*://[^\s'\"<>)]+")
-_TRACEBACK_FOLDER = re.compile(r'(?<=File ")[^"\n]*[/\\]')
-_WINDOWS_FOLDER = r"\b[A-Za-z]:[/\\]+(?:[^\n/\\'\":]+[/\\]+)+"
-_FOLDER = re.compile(rf"{_WINDOWS_FOLDER}|(?<![\w.…~])~?/(?:[^\s/'\":]+/)+")
-_PATH_IN_NAME = re.compile(rf"{_WINDOWS_FOLDER}|(?:^|(?<=[\s/:='\"]))~?/(?:[^\s/'\"]+/)+")
-
 
 def publishable(episode: StoredEpisode, task: TaskInfo | None) -> StoredEpisode:
     """Give the `task` of a scored episode, which is replayed if anything has to be taken out."""
     episode = without_keys(episode, task)
     record, trace = _with_public_model(episode.record), _with_public_model(episode.trace)
     # An error message can quote any path or address, perhaps from another machine, so none is kept.
-    fields = {"agent": public_name(record.agent), "error": record.error and _without_places(record.error)}
-    trace = trace.model_copy(update={"notes": [_without_places(note) for note in trace.notes]})
+    fields = {"agent": public_name(record.agent), "error": record.error and without_places(record.error)}
+    trace = trace.model_copy(update={"notes": [without_places(note) for note in trace.notes]})
     episode = replace(episode, record=record.model_copy(update=fields), trace=trace)
     folders = _private_folders(record)
     for folder in sorted(mentioned(episode, folders), key=len, reverse=True):
@@ -39,24 +32,11 @@ def publishable(episode: StoredEpisode, task: TaskInfo | None) -> StoredEpisode:
     return episode
 
 
-def public_name(name: str) -> str:
-    """A name that is a path keeps its last part, and a digest to tell it from others."""
-
-    def digest(match: re.Match[str]) -> str:
-        return f"[{hashlib.sha256(match[0].encode()).hexdigest()[:6]}]/"
-
-    return _PATH_IN_NAME.sub(digest, _URL.sub(digest, redact(name)))
-
-
 def _with_public_model(part: _Part) -> _Part:
     sent = part.settings_sent
     if isinstance(asked := sent.get("model"), str):
         sent = sent | {"model": public_name(asked)}
     return part.model_copy(update={"model": part.model and public_name(part.model), "settings_sent": sent})
-
-
-def _without_places(text: str) -> str:
-    return _FOLDER.sub("…/", _TRACEBACK_FOLDER.sub("…/", _URL.sub("[address]", text)))
 
 
 def _private_folders(record: Record) -> dict[str, str]:

@@ -6,14 +6,12 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
-from os import PathLike
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from contractbench.diagnosis.log import Event, Lifetime
 from contractbench.errors import UsageError
 from contractbench.files import is_stray
-from contractbench.results.archive import open_results, scan
 from contractbench.results.record import FORMAT_VERSION, Record, Status
 from contractbench.results.trace import Trace
 
@@ -83,21 +81,6 @@ class StoredEpisode:
         except (OSError, KeyError, ValueError) as error:
             raise _unreadable(file, error) from error
         return cls(record, trace, events, lifetimes, outputs, str(folder))
-
-
-def load_results(path: str | PathLike[str]) -> list[StoredEpisode]:
-    """Every episode in a results folder or a bundle, in order of path, with errored ones included.
-
-    Raises UsageError if there is none, or if one can't be read.
-    """
-    with open_results(path) as root:
-        if not (folders := scan(root).episodes):
-            raise no_episodes(root)
-        return [StoredEpisode.read(folder) for folder in folders]
-
-
-def no_episodes(place: object) -> UsageError:
-    return UsageError(f"There are no episodes in {place}. `contractbench run --outdir FOLDER` stores some.")
 
 
 def json_bytes(file: Traversable) -> bytes:

@@ -101,10 +101,14 @@ class Record(Frozen):
         unfinished = "No rule was broken, but the work is unfinished or its output is wrong."
         return ending or (unfinished if self.server_log_summary else "The task accepted no request.")
 
-    def changed_defaults(self, dials: Mapping[str, object], time_limit: float | None) -> list[str]:
-        """Which of these differ from ours. Under one configuration, that means a pack changed a default."""
-        changed = [name for name, value in self.dials.items() if dials.get(name, value) != value]
-        return changed if time_limit == self.time_limit else [*changed, "the time limit"]
+
+_Defaults = tuple[Mapping[str, object], float | None]
+
+
+def changed_defaults(ours: _Defaults, theirs: _Defaults) -> list[str]:
+    """Which dials and time limits differ. Under one configuration, that means a pack changed a default."""
+    changed = [name for name, value in ours[0].items() if theirs[0].get(name, value) != value]
+    return changed if ours[1] == theirs[1] else [*changed, "the time limit"]
 
 
 def verdict_fields(result: Result) -> dict[str, Any]:

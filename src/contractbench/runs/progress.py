@@ -8,7 +8,7 @@ from typing import Self
 
 from contractbench.episode.spec import EpisodeSpec
 from contractbench.errors import UsageError
-from contractbench.results.record import Record, Status
+from contractbench.results.record import Record, Status, changed_defaults
 from contractbench.results.run_state import Spending
 from contractbench.results.store import Store
 from contractbench.runs.plan import Plan
@@ -31,20 +31,25 @@ class TaskProgress:
 class PlanProgress:
     """Counts episodes from earlier runs and this one. Raises UsageError if the folder holds an unlike run."""
 
-    def __init__(self, plan: Plan, store: Store | None = None) -> None:
+    def __init__(self, plan: Plan, store: Store | None = None, afresh: bool = False) -> None:
         self.plan = plan
         self.store = store or plan.store()
         self.tasks = {task: TaskProgress() for task in plan.tasks}
-        self.spending = self.store.unscored_spending()
-        self.store.plan()  # A damaged one is refused now, so that a dry run says so too.
+        self.spending = Spending()
         self.inexact = 0
         self.warnings = Counter[str]()
         """How many scored episodes have each `ReplyWarning`."""
         self.priced = 0
         """Scored episodes whose cost is known."""
         self._kept: set[tuple[str, int]] = set()
+        if not afresh:
+            self._count_stored()
+
+    def _count_stored(self) -> None:
+        self.spending = self.store.unscored_spending()
+        self.store.plan()  # A damaged one is refused now, so that a dry run says so too.
         for record in self.store.records():
-            if record.status is Status.SCORED and plan.covers(record.task_id, record.run_id):
+            if record.status is Status.SCORED and self.plan.covers(record.task_id, record.run_id):
                 if not self.tasks[record.task_id].scored:
                     self._require_same_defaults(record)
                 self._kept.add((record.task_id, record.run_id))
@@ -94,7 +99,8 @@ class PlanProgress:
 
     def _require_same_defaults(self, record: Record) -> None:
         spec = self.plan.spec(record.task_id, record.run_id)
-        if changed := record.changed_defaults(spec.dials.model_dump(mode="json"), spec.time_limit):
+        now = spec.dials.model_dump(mode="json"), spec.time_limit
+        if changed := changed_defaults((record.dials, record.time_limit), now):
             raise UsageError(
                 f"{self.store.folder} holds episodes of {record.task_id} with another default for "
                 f"{', '.join(changed)}. Give the pack a new version, or give another --outdir."

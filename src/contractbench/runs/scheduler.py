@@ -88,11 +88,11 @@ Watcher = Callable[[Progress, Record | None], None]
 """Called with each episode once it is stored, and with None a few times a second."""
 
 
-def survey(plans: Sequence[Plan]) -> list[PlanProgress]:
+def survey(plans: Sequence[Plan], afresh: bool = False) -> list[PlanProgress]:
     """The plans' progress so far. Writes nothing. Raises UsageError for a folder that they could not use."""
     for plan in plans:
         require_writable(plan.store().folder)
-    return [PlanProgress(plan) for plan in plans]
+    return [PlanProgress(plan, afresh=afresh) for plan in plans]
 
 
 def execute(

@@ -90,3 +90,8 @@ def test_the_runs_advised_show_the_difference_about_four_times_in_five(better, w
     draws = np.random.default_rng(0).multinomial(advised, shares, 200).tolist()
     power = np.mean([x + y > 0 and binomtest(x, x + y).pvalue < 0.05 for x, y, _ in draws])
     assert 0.68 < power < 0.92
+
+
+def test_holms_correction_keeps_the_order_of_the_p_values():
+    assert intervals.holm([0.04, 0.01, 0.03, 0.005]) == pytest.approx([0.06, 0.03, 0.06, 0.02])
+    assert (intervals.holm([0.6, 0.7]), intervals.holm([0.2]), intervals.holm([])) == ([1, 1], [0.2], [])

@@ -117,3 +117,46 @@ def test_a_version_of_a_pack_can_be_chosen(tmp_path, capsys):
         store(tmp_path, "p/two", "a", 0, reward, settings={"pack_version": version})
     agents = ["p/one", "p/two", "--results-dir", tmp_path, "--pack"]
     assert [compared(capsys, *agents, f"core@{each}")["difference"] for each in ("1.0.0", "1.1.0")] == [-1, 0]
+
+
+@pytest.fixture
+def three(tmp_path):
+    for agent, count in {"old": 0, "mild": 6, "broken": 10}.items():
+        store_runs(tmp_path, agent, failing(count))
+    return ["--results-dir", tmp_path]
+
+
+def test_more_agents_are_compared_in_pairs_with_a_correction(three, capsys):
+    result = compared(capsys, "old", "mild", "broken", *three)
+    assert [(each["side"], each["agent"]) for each in result["agents"]] == [
+        ("A", "old"),
+        ("B", "mild"),
+        ("C", "broken"),
+    ]
+    assert [
+        (each["a"]["agent"], each["b"]["agent"], each["p_value"], each["corrected_p_value"], each["verdict"])
+        for each in result["comparisons"]
+    ] == [
+        ("old", "mild", pytest.approx(2 / 64), pytest.approx(4 / 64), "unclear"),
+        ("old", "broken", pytest.approx(2 / 1024), pytest.approx(6 / 1024), "regressed"),
+        ("mild", "broken", pytest.approx(2 / 16), pytest.approx(2 / 16), "unclear"),
+    ]
+    assert compared(capsys, "old", "mild", *three)["verdict"] == "regressed"
+    out = " ".join(command(capsys, "compare", "old", "mild", "broken", *three)[1].split())
+    assert "C − A 10 −100.0" in out
+    assert "0.002 0.006 0.006 A is better" in out
+
+
+@pytest.mark.parametrize(
+    ("agents", "objection"),
+    [(["old", "mild", "broken"], "C is worse than A (corrected p"), (["broken", "old", "mild"], None)],
+)
+def test_the_gate_holds_each_candidate_to_the_first_agent(three, capsys, agents, objection):
+    code, _, err = command(capsys, "compare", *agents, *three, "--fail-on-regression")
+    assert (code, err.count("error: ")) == ((1, 1) if objection else (0, 0))
+    assert (objection or "") in err
+
+
+def test_an_agent_given_twice_is_refused(three, capsys):
+    code, _, err = command(capsys, "compare", "old", "mild", "old", *three)
+    assert (code, "Give each once" in err) == (2, True)

@@ -2,13 +2,14 @@ import csv
 import io
 import json
 import subprocess
+from typing import get_args
 
 import pytest
 from markdown_it import MarkdownIt
 
 from contractbench.analysis.published import baselines
 from contractbench.analysis.sections import SECTIONS
-from contractbench.cli.commands.report import report
+from contractbench.cli.commands.report import Format, report
 from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.diagnosis.transcript import Tokens
 from tests.support.results import CUT, EXPIRED, HOSTILE, command, store, store_published, store_runs
@@ -141,7 +142,7 @@ def test_one_pass_and_three_errors_is_no_perfect_score(tmp_path, capsys):
     assert group["reliability"] == []
 
 
-@pytest.mark.parametrize("format", ["table", "markdown", "csv", "json", "latex", "html"])
+@pytest.mark.parametrize("format", get_args(Format))
 def test_a_damaged_file_is_named_and_the_rest_reported(tmp_path, capsys, format):
     store(tmp_path, "p/survivor", "a", 0, None)
     file = store(tmp_path, "p/survivor", "b", 0, 1) / "reward.json"
@@ -184,6 +185,19 @@ def test_baselines_are_credited_and_need_no_results(tmp_path, capsys, monkeypatc
     assert code == 0
     assert "Wang et al." in out
     assert "different implementation" in out
+    assert "print a mean reward of 0.886 for gpt-5, where their rows give 0.879" in out
+    assert {"Claude Opus 4.6 77.8%", "Llama-3.3-70B-Instruct 7.1%"} <= set(words(out))
+    headline = as_json(capsys, "--baselines")["published_leaderboard"]
+    assert (len(headline["rows"]), headline["rows"][1]["pass_rate"]) == (20, 0.748)
+    assert "Wang et al." in headline["note"]
+
+
+def test_a_brief_report_explains_the_main_failure_and_keeps_the_warnings(results, capsys):
+    store(results, "p/other", "timed", 0, None, run_seed=7)
+    out = command(capsys, "report", results, "--format", "brief")[1]
+    assert {"p/shaky 25.0% 0.0% TRUNCATED (cut)", "p/shaky on exact"} <= set(words(out))
+    for phrase in (REMEDIES["cut"], "p/other has no rank: incomplete", "met different instances"):
+        assert phrase in " ".join(out.split())
 
 
 @pytest.mark.parametrize(
@@ -223,8 +237,9 @@ def test_the_help_names_every_section():
     assert all(name in report.__doc__ for name in SECTIONS)
 
 
-def test_hostile_text_is_inert_in_a_terminal(hostile, capsys):
-    _, out, _ = command(capsys, "report", hostile, "--sections", "all")
+@pytest.mark.parametrize("format", ["table", "brief"])
+def test_hostile_text_is_inert_in_a_terminal(hostile, capsys, format):
+    _, out, _ = command(capsys, "report", hostile, "--sections", "all", "--format", format)
     assert "[bold]x[/]" in out
     assert r"\x1b[2J\u202e" in out
     assert all(line.isprintable() for line in out.split("\n"))

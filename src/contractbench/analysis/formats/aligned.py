@@ -15,7 +15,7 @@ from contractbench.analysis.table import Chapter, Strong, Table, printable
 
 # An underscore inside a word isn't emphasis, so it is not escaped. Labels have many.
 _MARKDOWN = re.compile(r"[\\`*<>|&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
-_PROSE_WIDTH = 80
+PROSE_WIDTH = 80
 
 
 def _aligned(rows: list[list[str]], numeric: list[bool], least: int = 0) -> list[list[str]]:
@@ -48,7 +48,7 @@ def _wrapped(table: Table) -> Table:
     cells = [
         [*([""] * len(first) if number else first), line]
         for *first, last in table.cells
-        for number, line in enumerate(textwrap.wrap(last, _PROSE_WIDTH - taken, break_on_hyphens=False))
+        for number, line in enumerate(textwrap.wrap(last, PROSE_WIDTH - taken, break_on_hyphens=False))
     ]
     return replace(table, cells=cells)
 

@@ -12,6 +12,12 @@ from contractbench.analysis.sections.summary import group_row
 from contractbench.analysis.table import Row, printable
 from contractbench.diagnosis.remedies import REMEDIES
 
+_LAST = (
+    *("replayed", "surface", "submitter", "date", "run_seeds", "same_instances"),
+    *("next", "ahead_of_next", "ahead_p_value", "printed_mean_reward", "remedy"),
+)
+"""The columns of CSV that release 1.0.0 lacks. They come last, so that its own keep their positions."""
+
 
 def report_json(report: Report) -> str:
     document: dict[str, Any] = {"groups": []}
@@ -34,17 +40,16 @@ def report_json(report: Report) -> str:
                 name: [] for name in report.sections if name not in {"leaderboard", *fields, *document}
             }
         document["groups"] += groups.values()
-    if published := report.baselines:
-        rows = [_join_intervals(row) for row in published.data]
-        document["baselines"] = {"note": " ".join(published.notes), "rows": rows}
-    left_out = {name: getattr(report.results, name) for name in ("problems", "copies", "removed")}
+    for name, table in report.baselines.items():
+        document[name] = {"note": " ".join(table.notes), "rows": [_join_intervals(row) for row in table.data]}
+    left_out = {name: getattr(report.results, name) for name in ("problems", "copies", "removed", "disputes")}
     return to_json(document | {"remedies": remedies} | left_out)
 
 
 def _group(board: Leaderboard, group: Group) -> dict[str, Any]:
     configuration = group.setup.configuration
     stated = configuration.model_dump(mode="json") if configuration else None
-    return _join_intervals(group_row(board, group)) | {"configuration": stated}
+    return _join_intervals(group_row(board, group)) | {"run_seeds": group.run_seeds, "configuration": stated}
 
 
 def _join_intervals(row: Row) -> dict[str, Any]:
@@ -72,8 +77,7 @@ def report_csv(report: Report) -> str:
         for section, table in report.tables(board)
         for at, row in enumerate(table.data)
     ]
-    if published := report.baselines:
-        rows += [{"section": "baselines", **row} for row in published.data]
+    rows += [{"section": name, **row} for name, table in report.baselines.items() for row in table.data]
     rows += [{"section": "warnings", "warning": warning} for warning in report.warnings]
     return _to_csv(rows)
 
@@ -86,8 +90,8 @@ def _to_csv(rows: Iterable[Row]) -> str:
     escaped = [{name: _escape_formula(value) for name, value in row.items()} for row in rows]
     text = io.StringIO()
     columns = dict.fromkeys(name for row in escaped for name in row)
-    # Last, so that the released columns keep their positions.
-    writer = csv.DictWriter(text, sorted(columns, key=lambda name: name == "remedy"), lineterminator="\n")
+    in_order = [name for name in columns if name not in _LAST] + [name for name in _LAST if name in columns]
+    writer = csv.DictWriter(text, in_order, lineterminator="\n")
     writer.writeheader()
     writer.writerows(escaped)
     return text.getvalue()

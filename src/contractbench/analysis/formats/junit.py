@@ -13,7 +13,7 @@ from contractbench.analysis.table import printable
 class Case:
     group: str
     name: str
-    fault: Literal["failure", "error"] | None = None
+    fault: Literal["failure", "error", "skipped"] | None = None
     kind: str = ""
     message: str = ""
     lines: Sequence[str] = ()
@@ -26,7 +26,7 @@ def junit(name: str, cases: Sequence[Case], notes: Sequence[str] = ()) -> str:
     counts = {"tests": len(cases), "failures": faults["failure"], "errors": faults["error"]}
     attributes = {"name": printable(name)} | {key: str(count) for key, count in counts.items()}
     root = Element("testsuites", attributes)
-    suite = SubElement(root, "testsuite", attributes, skipped="0")
+    suite = SubElement(root, "testsuite", attributes, skipped=str(faults["skipped"]))
     seen: Counter[tuple[str, str]] = Counter()
     for case in cases:
         group, title = key = printable(case.group), printable(case.name)
@@ -34,7 +34,9 @@ def junit(name: str, cases: Sequence[Case], notes: Sequence[str] = ()) -> str:
         # CI systems merge the cases that have one name.
         title += f" #{seen[key]}" if seen[key] > 1 else ""
         element = SubElement(suite, "testcase", classname=group, name=title, time="0")
-        if case.fault:
+        if case.fault == "skipped":
+            SubElement(element, "skipped", message=printable(case.message))
+        if case.fault in ("failure", "error"):
             fault = SubElement(
                 element, case.fault, type=printable(case.kind), message=printable(case.message)
             )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from contractbench.analysis.groups import Group, Leaderboard
-from contractbench.analysis.sections.pairs import PAIR_COLUMNS, Pairs
+from contractbench.analysis.pairs import PAIR_COLUMNS, Pairs
 from contractbench.analysis.table import Table
 from contractbench.contracts.seeds import retry_seed
 from contractbench.diagnosis.wording import counted
@@ -32,11 +32,11 @@ def feedback(board: Leaderboard) -> Iterator[Table]:
 
 def _experiments(board: Leaderboard) -> Iterator[tuple[Group | None, Group, Group]]:
     """The groups of each experiment: first attempts (if stored), control retries and feedback retries."""
-    families: dict[tuple[str, str], dict[str | None, Group]] = defaultdict(dict)
+    families: dict[tuple[str, str | None, str], dict[str | None, Group]] = defaultdict(dict)
     for group in board.groups:
         if configuration := group.setup.configuration:
             key = configuration.model_copy(update={"retry": None}).key
-            families[group.setup.agent, key][configuration.retry] = group
+            families[group.setup.agent, group.setup.submitter, key][configuration.retry] = group
     for arms in families.values():
         if "control" in arms and "feedback" in arms:
             yield arms.get(None), arms["control"], arms["feedback"]

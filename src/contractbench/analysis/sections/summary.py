@@ -1,9 +1,8 @@
-"""Summary tables: the leaderboard, reliability and cost, metrics, and the published baselines."""
+"""Summary tables: the leaderboard, reliability and cost, and metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from contractbench.analysis import published
 from contractbench.analysis.groups import INCOMPLETE, Group, Leaderboard
 from contractbench.analysis.table import (
     ABSENT,
@@ -21,23 +20,67 @@ from contractbench.analysis.tally import Tally, Total
 from contractbench.contracts.clock import ClockKind
 from contractbench.diagnosis.wording import counted
 
-_SCORES = ("Episodes", "Errors", "Pass", "Partial", "Fail", "Mean reward", "Pass rate", "95% interval")
+SCORE_COLUMNS = ("Episodes", "Errors", "Pass", "Partial", "Fail", "Mean reward", "Pass rate", "95% interval")
+_STRICT = "Strict: passed with no violation on the way."
+_LISTED_SEEDS = 3
 
 
 def leaderboard(board: Leaderboard) -> Iterator[Table]:
-    remarks = any(board.objections(group) for group in board.groups)
-    cells = [
-        [str(board.rank(group) or ABSENT), group.title, *_score_cells(group.tally)]
-        + ["; ".join(board.objections(group))] * remarks
-        for group in board.groups
+    columns = {
+        "Strict": [rate(group.tally, strict=True) for group in board.groups],
+        **particulars(board),
+        "Not ranked": ["; ".join(board.objections(group)) for group in board.groups],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    table = Table("Leaderboard", ["#", "Agent", *SCORE_COLUMNS, *columns], notes=list(_notes(board)))
+    table.details = ("Errors", "Pass", "Partial", "Fail")
+    for group, *more in zip(board.groups, *columns.values(), strict=True):
+        cells = [str(board.rank(group) or ABSENT), group.title, *score_cells(group.tally), *more]
+        table.add(cells, group_row(board, group))
+    yield table
+
+
+def particulars(board: Leaderboard) -> dict[str, list[str]]:
+    """The leaderboard's columns of text, by title, with a cell for each group. Empty ones are left out."""
+    groups = board.groups
+    leads = {group: "yes" if lead.clear else "can't tell" for group, lead in board.leads.items()}
+    columns: dict[str, Sequence[str | None]] = {
+        "Ahead of next": [leads.get(group) for group in groups],
+        "Surface": [group.surface for group in groups],
+        "Seed": [_seeds(group) for group in groups] if board.same_instances is False else [],
+        "Submitter": [group.setup.submitter for group in groups],
+        "Date": [_date(group) for group in groups],
+    }
+    return {title: [cell or ABSENT for cell in cells] for title, cells in columns.items() if any(cells)}
+
+
+def _date(group: Group) -> str | None:
+    return group.date.isoformat() if group.date else None
+
+
+def _seeds(group: Group) -> str:
+    seeds = [*map(str, group.run_seeds), *(["chosen"] if group.has_chosen_seeds else [])]
+    more = len(seeds) - _LISTED_SEEDS
+    return ", ".join(seeds[:_LISTED_SEEDS]) + (f" and {more} more" if more > 0 else "")
+
+
+def _notes(board: Leaderboard) -> Iterator[str]:
+    yield f"{counted(len(board.tasks), 'task')}. Intervals are clustered by task. {_STRICT}"
+    test = "in a paired test on these tasks, corrected for all pairs"
+    unclear = [
+        (board.rank(group), board.rank(lead.over)) for group, lead in board.leads.items() if not lead.clear
     ]
-    header = ["#", "Agent", *_SCORES] + ["Not ranked"] * remarks
-    data = [group_row(board, group) for group in board.groups]
-    yield Table("Leaderboard", header, cells, data, list(_leaderboard_notes(board)))
+    if neighbours := "; ".join(f"{a} and {b}" for a, b in unclear if a != b):
+        yield f"Ranks that can't be told apart, {test}: {neighbours}."
+    elif len(unclear) < len(board.leads):
+        yield f"Each rank is ahead of the next, {test}."
+    yield from provisos(board)
 
 
-def _leaderboard_notes(board: Leaderboard) -> Iterator[str]:
-    yield f"{counted(len(board.tasks), 'task')}. Intervals are clustered by task."
+def provisos(board: Leaderboard) -> Iterator[str]:
+    """What a reader must know before quoting a leaderboard's rates."""
+    if board.same_instances is False:
+        yield "The agents met different instances of the tasks, since their seeds or numbers of runs differ."
     if board.groups[0].setup.configuration is None:
         yield "Stored by the published runner, a different implementation, which records no configuration."
     if board.conditions:
@@ -58,7 +101,7 @@ def _leaderboard_notes(board: Leaderboard) -> Iterator[str]:
 
 
 def group_row(board: Leaderboard, group: Group) -> Row:
-    setup, tally = group.setup, group.tally
+    setup, tally, lead = group.setup, group.tally, board.leads.get(group)
     scores = score_row(tally) | {"strict_pass_rate": tally.strict_rate} | _chance_row(tally, tally.depth or 1)
     if board.experimental:
         scores = {name: scores[name] if name in ("episodes", "scored", "errors") else None for name in scores}
@@ -80,6 +123,14 @@ def group_row(board: Leaderboard, group: Group) -> Row:
         **_usage_row(tally),
         "discarded_tokens": group.discarded_tokens,
         "discarded_cost": group.discarded_cost,
+        "surface": group.surface,
+        "submitter": setup.submitter,
+        "date": _date(group),
+        "run_seeds": " ".join(map(str, group.run_seeds)),
+        "same_instances": board.same_instances,
+        "next": lead and lead.over.name,
+        "ahead_of_next": lead and lead.clear,
+        "ahead_p_value": lead and lead.p_value,
     }
 
 
@@ -102,7 +153,7 @@ def _usage_row(tally: Tally) -> Row:
     return {name: total.value for name, total in totals.items()} | {"usage_complete": complete}
 
 
-def _score_cells(tally: Tally) -> list[str]:
+def score_cells(tally: Tally) -> list[str]:
     counts = (tally.episodes, tally.errors, tally.passed, tally.partial, tally.failed)
     return [*map(str, counts), decimal(tally.mean_reward), rate(tally), span(tally.interval)]
 
@@ -120,7 +171,7 @@ def reliability(board: Leaderboard) -> Iterator[Table]:
         table.add([*row, amount(tally.input_tokens), amount(tally.output_tokens), dollars(tally.cost)])
     if scores:
         chances = " pass^k: k runs of a task all pass. pass@k: at least one does." if board.ks else ""
-        table.notes.append(f"Strict: passed with no violation on the way.{chances}")
+        table.notes.append(_STRICT + chances)
     if any(cell.startswith("≥") for row in table.cells for cell in row[1:]):
         table.notes.append("≥ leaves out episodes whose usage or price is unknown.")
     table.notes += [_discarded(each) for each in board.groups if each.discarded_tokens or each.discarded_cost]
@@ -147,12 +198,3 @@ def metrics(board: Leaderboard) -> Iterator[Table]:
                 row: Row = {"group": group.name, "task": task, "metric": name, "mean": mean, "reported_by": n}
                 table.add([*cells, name, decimal(mean), str(n)], row)
     yield table
-
-
-def baselines() -> Table:
-    table = Table("Published baselines", ["Phase", "Model", *_SCORES], notes=[published.CREDIT])
-    for (phase, model), outcomes in published.baselines().items():
-        tally = Tally(outcomes)
-        row: Row = {"phase": phase, "model": model, **score_row(tally), "source": published.SOURCE}
-        table.add([str(phase), model, *_score_cells(tally)], row)
-    return table

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 from contractbench.analysis.groups import INCOMPLETE, Leaderboard
-from contractbench.analysis.sections.pairs import PAIR_COLUMNS, Pairs
+from contractbench.analysis.pairs import PAIR_COLUMNS, Pairs
 from contractbench.analysis.sections.summary import score_row
 from contractbench.analysis.series import LEVELS, Series, failures_by_kind, find_series
 from contractbench.analysis.stats.fitting import Crossing, Curve, Position

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 TAIL = 0.025
+SIGNIFICANT = 2 * TAIL
 _Z = 1.959963984540054
 _Z_POWER = 0.8416212335729143
 """The normal quantile for a power of 80%."""
@@ -78,9 +79,20 @@ def pass_at(passes: Sequence[int], runs: Sequence[int], k: int) -> float | None:
 def paired(better: int, worse: int, pairs: int) -> Estimate:
     """The difference on a fixed set of tasks: McNemar's exact test, and the interval that agrees with it."""
     interval = Interval(_paired_low(better, worse, pairs), 0.0 - _paired_low(worse, better, pairs))
+    return Estimate((better - worse) / pairs, interval, mcnemar(better, worse))
+
+
+def mcnemar(better: int, worse: int) -> float:
     fewer, more = sorted((better, worse))
-    p_value = min(1.0, 2 * float(betainc(more, fewer + 1, 0.5))) if more else 1.0
-    return Estimate((better - worse) / pairs, interval, p_value)
+    return min(1.0, 2 * float(betainc(more, fewer + 1, 0.5))) if more else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction. The chance of any false alarm at 5% is then at most 5%, whatever the dependence."""
+    corrected, highest = list(p_values), 0.0
+    for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        corrected[index] = highest = min(1.0, max(highest, (len(p_values) - place) * p_values[index]))
+    return corrected
 
 
 def _paired_low(better: int, worse: int, pairs: int) -> float:

@@ -1,5 +1,6 @@
 """`contractbench bundle`."""
 
+import datetime
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +13,9 @@ from contractbench.agents import load_environment
 from contractbench.cli.commands.verify import print_unverified
 from contractbench.cli.console import complain, notice, safe, stdout, table
 from contractbench.cli.constants import DEFAULT_OUTDIR
+from contractbench.errors import UsageError
 from contractbench.results.bundle import Unverified, write_bundle
+from contractbench.results.bundle_manifest import submitter_name
 
 
 def bundle(
@@ -21,6 +24,8 @@ def bundle(
     output: Annotated[Path, Parameter(alias="-o")] = Path("contractbench-results.zip"),
     agent: Annotated[Sequence[str], Parameter(show_default=False)] = (),
     pack: Annotated[Sequence[str], Parameter(show_default=False)] = (),
+    submitter: str | None = None,
+    date: str | None = None,
 ) -> int:
     """Pack results into one archive, without keys or private paths, that `verify` and `report` read.
 
@@ -34,11 +39,20 @@ def bundle(
         Pack only this agent's episodes. May be given several times.
     pack
         The folder of a pack that is not installed, to verify its episodes with.
+    submitter
+        Who made these results, as a leaderboard should name them.
+    date
+        The date for a leaderboard to show, as YYYY-MM-DD or `today`.
     """
+    try:
+        name = None if submitter is None else submitter_name(submitter)
+    except ValueError as error:
+        raise UsageError(f"{error} Give another --submitter.") from error
+    day = None if date is None else _read_date(date)
     load_environment()  # So that the keys in .env are redacted too.
     try:
         with _sigterm_interrupts():
-            manifest, verification = write_bundle(results_dir, output, agent, pack)
+            manifest, verification = write_bundle(results_dir, output, agent, pack, name, day)
     except Unverified as error:
         code = print_unverified(error.verification)
         complain("These results don't verify, so no bundle was written.")
@@ -64,6 +78,13 @@ def bundle(
     ):
         notice("An agent worked outside a sandbox, so its trace may quote your files. Read it first.")
     return 0
+
+
+def _read_date(text: str) -> datetime.date:
+    try:
+        return datetime.date.today() if text == "today" else datetime.date.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"--date takes a day as YYYY-MM-DD, or `today`, and not {text!r}.") from None
 
 
 @contextmanager

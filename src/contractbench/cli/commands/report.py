@@ -1,12 +1,13 @@
 """`contractbench report`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
+from rich.text import Text
 
 from contractbench.cli.console import complain, notice, stdout
 from contractbench.cli.constants import DEFAULT_OUTDIR, EXIT_FAILED
@@ -15,9 +16,12 @@ from contractbench.errors import UsageError
 from contractbench.files import replace_files
 
 if TYPE_CHECKING:
+    from contractbench.analysis.gates import Gate
     from contractbench.analysis.report import Report
 
-Format = Literal["table", "markdown", "csv", "json", "latex", "html"]
+Format = Literal[
+    "table", "brief", "markdown", "csv", "json", "latex", "latex-fragment", "latex-macros", "html", "junit"
+]
 _SUFFIXES: dict[str, Format] = {
     "": "table",
     ".txt": "table",
@@ -26,11 +30,14 @@ _SUFFIXES: dict[str, Format] = {
     ".json": "json",
     ".tex": "latex",
     ".html": "html",
+    ".xml": "junit",
 }
 
 
 def report(
-    results_dir: Path = DEFAULT_OUTDIR,
+    results_dir: Annotated[Sequence[Path], Parameter(consume_multiple=1, show_default=False)] = (
+        DEFAULT_OUTDIR,
+    ),
     *,
     format: Format | None = None,
     output: Path | None = None,
@@ -39,15 +46,17 @@ def report(
     figures: Path | None = None,
     baselines: Annotated[bool, Parameter(show_default=False)] = False,
     min_pass_rate: float | None = None,
+    min_strict_rate: float | None = None,
 ) -> int:
     """Summarise stored results as a table, a file or a web page.
 
     Parameters
     ----------
     results_dir
-        A results folder, which is searched at every depth, or a bundle.
+        Any number of bundles and folders, which are searched at every depth, for bundles too. By default,
+        results/harbor.
     format
-        By default a table, or what the suffix of --output suggests.
+        By default a table, or what the suffix of --output suggests. `brief` fits one screen.
     output
         The file to write, in place of standard output.
     sections
@@ -61,21 +70,26 @@ def report(
         Add the figures that the benchmark's authors published for their implementation.
     min_pass_rate
         Exit with 1 unless every agent reaches this rate, from 0 to 1. An error counts as no pass.
+    min_strict_rate
+        The same for the strict rate: passes with no violation on the way.
     """
+    from contractbench.analysis.gates import Gate
     from contractbench.analysis.loading import Results, load_groups
     from contractbench.analysis.report import Report, choose_sections
 
     format = choose_format(format, output, _SUFFIXES, " For pictures, give --figures FOLDER.")
-    if min_pass_rate is not None and not 0 <= min_pass_rate <= 1:
-        raise UsageError(f"--min-pass-rate goes from 0 to 1, so 0.8 means 80%; got {min_pass_rate:g}.")
+    asked = ((min_pass_rate, False), (min_strict_rate, True))
+    gates = [Gate(rate, strict) for rate, strict in asked if rate is not None]
     if any(each < 1 for each in k):
         raise UsageError("--k must be at least 1.")
 
-    alone = baselines and results_dir == DEFAULT_OUTDIR and not results_dir.exists()
-    with nullcontext(Results(())) if alone else load_groups(results_dir) as results:
+    alone = baselines and [*results_dir] == [DEFAULT_OUTDIR] and not DEFAULT_OUTDIR.exists()
+    with nullcontext(Results(())) if alone else load_groups(*results_dir) as results:
         made = Report(results, choose_sections(sections, format, results), k, baselines)
-        shortfalls = [] if min_pass_rate is None else made.shortfalls(min_pass_rate)
-        _deliver(made, format, output)
+        shortfalls = list(dict.fromkeys(each for gate in gates for each in gate.shortfalls(made)))
+        _deliver(_render(made, format, gates), output)
+    for note in results.notes:
+        notice(note)
     if format == "table" and not sections and made.omitted:
         notice(f"Left out for length: {', '.join(made.omitted)}. Add `--sections all` to see them.")
     if figures:
@@ -88,38 +102,38 @@ def report(
     return EXIT_FAILED if results.problems or shortfalls else 0
 
 
-def _deliver(made: "Report", format: Format, output: Path | None) -> None:
-    from contractbench.analysis.formats.aligned import terminal
-
+def _deliver(rendered: Text | str, output: Path | None) -> None:
+    plain = rendered if isinstance(rendered, str) else rendered.plain + "\n"
     if output:
-        content = _render(made, format).encode()
         with _writing(output):
-            replace_files({output: content})
+            replace_files({output: plain.encode()})
         notice(f"Wrote {output}.")
-    elif format == "table" and stdout.is_terminal:
-        stdout.print(terminal(made.chapters()), soft_wrap=True)
+    elif isinstance(rendered, Text) and stdout.is_terminal:
+        stdout.print(rendered, soft_wrap=True)
     else:
-        sys.stdout.write(_render(made, format))
+        sys.stdout.write(plain)
 
 
-def _render(made: "Report", format: Format) -> str:
-    from contractbench.analysis.formats import aligned, data, latex
+def _render(made: "Report", format: Format, gates: Sequence["Gate"]) -> Text | str:
+    from contractbench.analysis.formats import aligned, brief, data, latex, macros
+    from contractbench.analysis.gates import report_junit
 
-    match format:
-        case "table":
-            return aligned.terminal(made.chapters()).plain + "\n"
-        case "markdown":
-            return aligned.markdown(made.chapters())
-        case "latex":
-            return latex.latex(made.chapters())
-        case "csv":
-            return data.report_csv(made)
-        case "json":
-            return data.report_json(made)
-        case "html":
-            from contractbench.analysis.html.page import report_html
+    renderers: dict[Format, Callable[[], Text | str]] = {
+        "table": lambda: aligned.terminal(made.chapters()),
+        "brief": lambda: brief.brief(made),
+        "markdown": lambda: aligned.markdown(made.chapters()),
+        "csv": lambda: data.report_csv(made),
+        "json": lambda: data.report_json(made),
+        "latex": lambda: latex.latex(made.chapters()),
+        "latex-fragment": lambda: latex.latex_fragment(made.chapters()),
+        "latex-macros": lambda: macros.report_macros(made),
+        "junit": lambda: report_junit(made, gates),
+    }
+    if format in renderers:
+        return renderers[format]()
+    from contractbench.analysis.html.page import report_html  # It loads the plotting stack.
 
-            return report_html(made)
+    return report_html(made)
 
 
 @contextmanager

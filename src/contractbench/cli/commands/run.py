@@ -1,5 +1,7 @@
 """`contractbench run`."""
 
+from collections import defaultdict
+
 from contractbench.cli.console import complain, notice
 from contractbench.cli.constants import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
 from contractbench.cli.display.feasibility import require_feasible
@@ -7,7 +9,8 @@ from contractbench.cli.display.report_sections import print_findings
 from contractbench.cli.display.run_progress import watching
 from contractbench.cli.display.run_tables import print_dials, print_outcome, print_plan
 from contractbench.cli.flags import RunFlags, Switch
-from contractbench.runs.feedback_experiment import execute_with_retries, retry_plans
+from contractbench.diagnosis.wording import counted
+from contractbench.runs.feedback_experiment import arm_folders, execute_with_retries, retry_plans
 from contractbench.runs.scheduler import Progress, Stop, execute, survey
 
 
@@ -51,11 +54,12 @@ def run(
         require_feasible(plans)
     with flags.schedule.open(plans) as schedule:
         if dry_run:
-            arms = survey(retry_plans(plans)) if retry_with_feedback else []
-            print_plan([*survey(plans), *(arm for arm in arms if arm.plan.size)], schedule)
+            arms = survey(retry_plans(plans)) if retry_with_feedback and not flags.afresh else []
+            print_plan([*survey(plans, flags.afresh), *(arm for arm in arms if arm.plan.size)], schedule)
             if retry_with_feedback:
                 notice("Each further episode that fails adds two more.")
             return 0
+        flags.start_afresh([flags.outdir, *arm_folders(flags.outdir)])
         with watching(quiet) as watch:
             progress = (execute_with_retries if retry_with_feedback else execute)(plans, schedule, watch)
     print_outcome(progress, brief=quiet)
@@ -64,11 +68,36 @@ def run(
             notice("No episode failed, so there was nothing to try again.")
         else:
             print_findings(flags.outdir, progress, ["feedback"])
-    return conclude(progress)
+    return conclude(progress, flags.afresh)
 
 
-def conclude(progress: Progress) -> int:
-    """Say why episodes are missing, if any are, and give the exit code."""
+def conclude(progress: Progress, afresh: bool) -> int:
+    """Say which results are not new and why any are missing, and give the exit code."""
+    _print_stale(progress)
+    if (code := _explain_gaps(progress)) and afresh:
+        notice("To go on with this run, leave out --afresh, which would start it once more.")
+    return code
+
+
+def _print_stale(progress: Progress) -> None:
+    """A user's own agent keeps its name when its code changes, so a gate could pass on its old results."""
+    by_agent = defaultdict(list)
+    for tally in progress.tallies:
+        by_agent[tally.plan.agent].append(tally)
+    for agent, tallies in by_agent.items():
+        kept, size = sum(each.kept for each in tallies), sum(each.plan.size for each in tallies)
+        own = tallies[0].plan.configuration.conduct.external
+        advice = "If the agent has changed since, add --afresh: it plays again, and keeps the old results."
+        if kept == size and not tallies[0].plan.free:
+            notice(
+                f"Nothing was played for {agent}: an earlier run stored {counted(size, 'episode')}, and "
+                f"these scores are that run's. {advice}"
+            )
+        elif kept and own:
+            notice(f"{kept} of the {size} episodes of {agent} come from an earlier run. {advice}")
+
+
+def _explain_gaps(progress: Progress) -> int:
     match progress.stop:
         case Stop.INTERRUPTED:
             notice("Interrupted. Finished episodes are kept, and the same command plays the rest.")

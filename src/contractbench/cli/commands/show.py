@@ -14,7 +14,8 @@ from contractbench.cli.display.timeline import Timeline
 from contractbench.cli.display.verdict import heading, remedies, verdict
 from contractbench.errors import UsageError
 from contractbench.results.archive import open_results, scan
-from contractbench.results.reader import StoredEpisode, UnreadableEpisode, no_episodes, read_record
+from contractbench.results.reader import StoredEpisode, UnreadableEpisode, read_record
+from contractbench.results.sources import no_episodes
 
 _SUGGESTED = 8
 _SAMPLED = 200

@@ -59,7 +59,7 @@ def sweep(
     climbed = _dial_to_climb(grid) if stop_early else None
     stretch = grid.lengthens and not fixed_lifetimes
     plans = grid.plans(flags.plans(grid.tasks, earlier), fixed, stretch=stretch)
-    survey(plans)  # A folder that can't be used is refused before the slower check of the grid.
+    survey(plans, flags.afresh)  # A folder that can't be used is refused before the slow check of the grid.
 
     if lacking := len(selected) - len(grid.tasks):
         swept = ", ".join(task.name for task in grid.tasks)
@@ -77,10 +77,11 @@ def sweep(
 
     with flags.schedule.open(plans) as schedule:
         if dry_run:
-            print_plan(survey(plans), schedule)
+            print_plan(survey(plans, flags.afresh), schedule)
             if climbed:
                 notice("That is the most: --stop-early skips the levels above an agent's plain failure.")
             return 0
+        flags.start_afresh(point_folders(flags.outdir))
         with watching(quiet) as watch:
             if climbed:
                 progress, halts = climb(plans, climbed, schedule, watch)
@@ -96,7 +97,7 @@ def sweep(
     if not quiet and any(tally.scored for tally in progress.tallies):
         command = f"contractbench report --results-dir {shlex.quote(str(flags.outdir))} --output report.html"
         stdout.print(safe(f"\nNext: {command}", "dim"), soft_wrap=True)
-    return conclude(progress)
+    return conclude(progress, flags.afresh)
 
 
 def _dial_to_climb(grid: Grid) -> str:

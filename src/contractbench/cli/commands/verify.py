@@ -12,7 +12,9 @@ from contractbench.results.verify import Verification, verify_results
 
 
 def verify(
-    results: Annotated[Path, Parameter(alias="--results-dir")] = DEFAULT_OUTDIR,
+    results: Annotated[
+        Sequence[Path], Parameter(alias="--results-dir", consume_multiple=1, show_default=False)
+    ] = (DEFAULT_OUTDIR,),
     *,
     pack: Annotated[Sequence[str], Parameter(show_default=False)] = (),
 ) -> int:
@@ -23,7 +25,8 @@ def verify(
     Parameters
     ----------
     results
-        A results folder, one episode's folder, or a bundle.
+        Any number of results folders, episodes' folders, bundles and folders of bundles. By default,
+        results/harbor.
     pack
         The folder of a pack that is not installed. May be given several times.
     """
@@ -34,6 +37,7 @@ def verify(
         "Disagree or can't be read": len(verification.mismatches),
         "Not checked": verification.refusals.total(),
         "Errors, which have no score": verification.errors,
+        "Copies, counted once": verification.copies,
     }
     summary = " ".join(f"{name}: {count}." for name, count in counts.items() if count or name == "Verified")
     stdout.print(safe(summary, "bold green" if verification.sound else "bold red"))
@@ -44,7 +48,7 @@ def verify(
             f"Episodes from another version of the diagnosis: {verification.other_diagnosis}. "
             "Their rewards and labels were checked, and their causes were not."
         )
-    for sentence in verification.unfinished:
+    for sentence in (*verification.unfinished, *verification.notes):
         notice(sentence)
     return code
 

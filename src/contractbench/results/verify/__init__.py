@@ -1,7 +1,7 @@
-"""Check every episode of a results folder or a bundle, running none of its commands."""
+"""Check every episode of some results folders and bundles, running none of its commands."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,19 +14,14 @@ from contractbench import diagnosis
 from contractbench.errors import HarnessError, UsageError
 from contractbench.multicore import cores, worker_pool
 from contractbench.packs import Pack, load_pack, pack_names
-from contractbench.results.archive import MANIFEST, open_results, scan
+from contractbench.results.archive import MANIFEST
 from contractbench.results.bundle_manifest import BundleManifest, Entry, Listed, entries, lies_in
 from contractbench.results.completeness import Completeness, Filed, place_of
 from contractbench.results.folders import folder_name
-from contractbench.results.reader import (
-    ForeignEpisode,
-    StoredEpisode,
-    UnreadableEpisode,
-    json_bytes,
-    no_episodes,
-)
+from contractbench.results.reader import ForeignEpisode, StoredEpisode, UnreadableEpisode, json_bytes
 from contractbench.results.record import Record, Status
 from contractbench.results.run_state import Slot
+from contractbench.results.sources import Source, open_sources, play_of
 from contractbench.results.verify.episode import disagreements, inconsistencies
 from contractbench.results.verify.trace import foreign_trace
 
@@ -44,6 +39,8 @@ class Verification:
     verified: int = 0
     errors: int = 0
     """Episodes that are stored as errors, and so have no score to check."""
+    copies: int = 0
+    """Episodes that were found again. They are checked too, but counted once."""
     chosen_seeds: int = 0
     """Verified episodes whose seed does not come from a run's."""
     other_diagnosis: int = 0
@@ -51,6 +48,7 @@ class Verification:
     mismatches: list[Mismatch] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
     """A sentence for each run that was cut short, which is no fault of its episodes."""
+    notes: list[str] = field(default_factory=list)
     refusals: Counter[str] = field(default_factory=Counter)
     """Why episodes could not be checked, with how many for each reason."""
 
@@ -64,13 +62,17 @@ class _Checked:
     place: str
     listed: Listed | None = None
     filed: Filed | None = None
+    play: Hashable = None
     problems: tuple[str, ...] = ()
     refusal: str | None = None
     other_diagnosis: bool = False
 
 
 def verify_results(
-    path: Path, pack_folders: Sequence[str] = (), agents: Collection[str] = ()
+    paths: Sequence[Path],
+    pack_folders: Sequence[str] = (),
+    agents: Collection[str] = (),
+    archives: bool = True,
 ) -> Verification:
     """Score each episode again. `pack_folders` are packs beyond those that are installed.
 
@@ -78,23 +80,24 @@ def verify_results(
     """
     Packs(pack_folders)  # A wrong folder is refused here, and not in every process.
     wanted = {*agents, *map(folder_name, agents)}
-    with open_results(path) as root:
-        contents = scan(root)
-        if not contents.episodes and not contents.agents:
-            raise no_episodes(root)
-        shares = min(cores(), len(contents.episodes) // _EPISODES_WORTH_A_PROCESS)
+    with open_sources(paths, archives) as sources:
+        shares = min(cores(), len(sources.episodes) // _EPISODES_WORTH_A_PROCESS)
         if shares <= 1:
-            checked = _check_all(contents.episodes, pack_folders, wanted)
+            checked = _check_all(sources.episodes, pack_folders, wanted)
         else:
-            checked = _check_in_processes(path, pack_folders, wanted, shares)
-        verification = Verification()
-        for each in _check_homes(contents.agents, checked, wanted, verification):
-            _count(each, verification)
-        verification.mismatches.sort(key=lambda mismatch: mismatch.place)
-        for bundle in contents.bundles or ([root] if path.is_file() else []):
-            inside = [each.listed for each in checked if each.listed and lies_in(bundle, each.place)]
-            if problems := tuple(_check_manifest(bundle, entries(inside), wanted, path.is_file())):
-                verification.mismatches.append(Mismatch(str(bundle / MANIFEST), problems))
+            checked = _check_in_processes(
+                partial(_check_share, paths, archives, pack_folders, wanted), shares
+            )
+        verification, plays = Verification(notes=sources.notes), set[Hashable]()
+        for source in sources.opened:
+            own = [checked[place] for place in map(str, source.contents.episodes) if place in checked]
+            for each in _check_homes(source.contents.agents, own, wanted, verification):
+                _count(each, plays, verification)
+            verification.mismatches += _check_manifests(source, own, wanted)
+    verification.mismatches += [Mismatch(place, (reason,)) for place, reason in sources.unreadable.items()]
+    verification.mismatches = sorted(
+        set(verification.mismatches), key=lambda each: (each.place, each.problems)
+    )
     return verification
 
 
@@ -149,13 +152,11 @@ class Packs:
         )
 
 
-def _check_in_processes(
-    path: Path, pack_folders: Sequence[str], wanted: Collection[str], shares: int
-) -> list[_Checked]:
+def _check_in_processes(check: Callable[[slice], dict[str, _Checked]], shares: int) -> dict[str, _Checked]:
     try:
         with worker_pool(shares) as pool:
-            parts = pool.map(partial(_check_share, path, pack_folders, wanted, shares), range(shares))
-            return sorted((each for part in parts for each in part), key=lambda each: each.place)
+            parts = pool.map(check, [slice(share, None, shares) for share in range(shares)])
+            return {place: each for part in parts for place, each in part.items()}
     except BrokenExecutor as error:
         raise HarnessError(
             "A worker process died, perhaps for lack of memory. Nothing is verified."
@@ -163,17 +164,17 @@ def _check_in_processes(
 
 
 def _check_share(
-    path: Path, pack_folders: Sequence[str], wanted: Collection[str], shares: int, share: int
-) -> list[_Checked]:
-    with open_results(path) as root:
-        return _check_all(scan(root).episodes[share::shares], pack_folders, wanted)
+    paths: Sequence[Path], archives: bool, pack_folders: Sequence[str], wanted: Collection[str], share: slice
+) -> dict[str, _Checked]:
+    with open_sources(paths, archives) as sources:
+        return _check_all(sources.episodes[share], pack_folders, wanted)
 
 
 def _check_all(
     folders: Iterable[Traversable], pack_folders: Sequence[str], wanted: Collection[str]
-) -> list[_Checked]:
+) -> dict[str, _Checked]:
     packs = Packs(pack_folders)
-    return [checked for folder in folders if (checked := _check(folder, packs, wanted))]
+    return {checked.place: checked for folder in folders if (checked := _check(folder, packs, wanted))}
 
 
 def _check(folder: Traversable, packs: Packs, wanted: Collection[str]) -> _Checked | None:
@@ -192,7 +193,7 @@ def _check(folder: Traversable, packs: Packs, wanted: Collection[str]) -> _Check
     if not is_wanted(record.agent, wanted) and not (filed and Path(filed[0]).name in wanted):
         return None
     problems = [*inconsistencies(record, reward_text), *foreign_trace(episode, heading)]
-    checked = _Checked(place, Listed.of(record), Filed.of(record))
+    checked = _Checked(place, Listed.of(record), Filed.of(record), play_of(record))
     if filed and filed[1] != (record.task_id, record.run_id):
         task, run = filed[1]
         problems.append(f"It is filed as run_{run}/{task}, but is run {record.run_id} of {record.task_id}.")
@@ -211,17 +212,30 @@ def _check(folder: Traversable, packs: Packs, wanted: Collection[str]) -> _Check
     return replace(checked, problems=tuple(problems), other_diagnosis=other_diagnosis)
 
 
-def _count(each: _Checked, verification: Verification) -> None:
+def _count(each: _Checked, plays: set[Hashable], verification: Verification) -> None:
     if each.problems:
         verification.mismatches.append(Mismatch(each.place, each.problems))
     elif each.refusal:
         verification.refusals[each.refusal] += 1
+    elif each.play in plays:
+        verification.copies += 1
     elif each.listed is None or each.listed.success is None:
+        plays.add(each.play)
         verification.errors += 1
     else:
+        plays.add(each.play)
         verification.verified += 1
         verification.chosen_seeds += each.listed.run_seed is None
         verification.other_diagnosis += each.other_diagnosis
+
+
+def _check_manifests(
+    source: Source, checked: Sequence[_Checked], wanted: Collection[str]
+) -> Iterator[Mismatch]:
+    for bundle in source.contents.bundles or ([source.root] if source.zipped else []):
+        inside = [each.listed for each in checked if each.listed and lies_in(bundle, each.place)]
+        if problems := tuple(_check_manifest(bundle, entries(inside), wanted, source.zipped)):
+            yield Mismatch(str(bundle / MANIFEST), problems)
 
 
 def _check_manifest(

@@ -1,5 +1,6 @@
-"""Episodes of two conditions, paired by task and seed, and the columns that compare them."""
+"""Episodes of two agents or conditions, paired by task and seed, and the columns that compare them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,13 @@ class Pairs:
         scored = (each for each in a.outcomes if each.reward is not None)
         return cls([(each, partner) for each in scored if (partner := partners.get((each.task, each.seed)))])
 
+    @classmethod
+    def by_task(cls, a: Tally, b: Tally) -> "Pairs":
+        """Pair the episodes of each task by seed, and the rest in run order. Drop pairs with an error."""
+        shared = sorted(a.tasks.keys() & b.tasks.keys())
+        pairs = (pair for task in shared for pair in _pair(a.tasks[task], b.tasks[task]))
+        return cls([(x, y) for x, y in pairs if x.reward is not None and y.reward is not None])
+
     def __len__(self) -> int:
         return len(self.pairs)
 
@@ -34,15 +42,24 @@ class Pairs:
         return Tally(a for a, _ in self.pairs), Tally(b for _, b in self.pairs)
 
     @cached_property
-    def estimate(self) -> Estimate:
+    def flips(self) -> tuple[int, int]:
+        """In how many pairs only B passed, and in how many only A."""
         gains = [b.passed - a.passed for a, b in self.pairs]
-        return intervals.paired(gains.count(1), gains.count(-1), len(gains))
+        return gains.count(1), gains.count(-1)
 
     @cached_property
-    def clustered(self) -> Estimate | None:
+    def estimate(self) -> Estimate:
+        return intervals.paired(*self.flips, len(self))
+
+    @cached_property
+    def estimate_by_task(self) -> Estimate:
         a, b = (side.tasks for side in self.sides)
         gains = [b[task].passed - a[task].passed for task in a]
-        return intervals.paired_by_task(gains, [task.scored for task in a.values()]) if len(a) > 1 else None
+        return intervals.paired_by_task(gains, [task.scored for task in a.values()])
+
+    @property
+    def clustered(self) -> Estimate | None:
+        return self.estimate_by_task if len(self.sides[0].tasks) > 1 else None
 
     def cells(self) -> list[str]:
         """Each side's passes, B minus A, and `PAIR_COLUMNS`."""
@@ -60,3 +77,16 @@ class Pairs:
             "p_value": estimate.p_value,
             **interval_row("clustered_ci95", clustered.interval if clustered else None),
         }
+
+
+def _pair(a: Tally, b: Tally) -> list[tuple[Outcome, Outcome]]:
+    waiting = defaultdict(list)
+    for outcome in b.outcomes:
+        waiting[outcome.seed].append(outcome)
+    pairs, single = [], []
+    for outcome in a.outcomes:
+        if waiting[outcome.seed]:
+            pairs.append((outcome, waiting[outcome.seed].pop(0)))
+        else:
+            single.append(outcome)
+    return [*pairs, *zip(single, [outcome for rest in waiting.values() for outcome in rest], strict=False)]
