@@ -11,6 +11,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
 from contractbench.cli import COMMANDS
 from contractbench.cli.parsing import parser
@@ -19,6 +20,7 @@ from contractbench.diagnosis.labels import Blame
 from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.packs import load_pack
 from tests.support.manual import PAGES, ROOT, anchors, blocks, links, prose, table_rows
+from tests.support.running import TASK, cli
 
 DOCS = ROOT / "docs"
 RUNNABLE = [page for page in PAGES if any(block.runnable for block in blocks(page))]
@@ -52,6 +54,8 @@ def test_every_block_is_well_formed(page):
                 ast.parse(block.text)
             case "toml":
                 tomllib.loads(block.text)
+            case "yaml":
+                assert yaml.safe_load(block.text)
             case "bash" | "sh":
                 subprocess.run(["bash", "-n"], input=block.text, text=True, check=True)
             case other:
@@ -113,6 +117,29 @@ def test_a_page_can_be_followed_from_an_empty_folder(page, tmp_path):
                 text=True,
             )
             assert done.returncode == 0, f"{block.text}\n{done.stdout}{done.stderr}"
+
+
+@pytest.mark.heavy
+@pytest.mark.usefixtures("workplace")
+def test_the_leaderboards_workflow_writes_the_page_unless_a_bundle_is_damaged():
+    (workflow,) = (block for block in blocks(DOCS / "publishing.md") if block.language == "yaml")
+    steps = [step.get("run", "") for step in yaml.safe_load(workflow.text)["jobs"]["page"]["steps"]]
+    script = "\n".join(step for step in steps if step.startswith("contractbench"))
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "GITHUB_STEP_SUMMARY": "summary",
+    }
+
+    def job():
+        return subprocess.run(["bash", "-ec", script], env=environment, capture_output=True).returncode
+
+    cli("run", "--agent", "oracle", "--tasks", TASK, "--surface", "http")
+    cli("bundle", "--submitter", "North Lab", "--output", "bundles/north.zip")
+    Path("bundles/south.zip").write_bytes(Path("bundles/north.zip").read_bytes()[:-30])
+    assert (job(), Path("site").exists()) == (1, False)
+    Path("bundles/south.zip").unlink()
+    assert job() == 0
+    assert all("North Lab" in Path(file).read_text() for file in ("site/index.html", "summary"))
 
 
 @pytest.mark.needs("bwrap", "cc")

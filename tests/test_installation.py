@@ -40,7 +40,9 @@ def test_it_runs_the_suite_and_reports_with_no_extra(source, tmp_path, monkeypat
     run(command, "run", "--agent", "oracle", "--agent", "null", cwd=tmp_path)
     groups = json.loads(run(command, "report", "--format", "json", cwd=tmp_path))["groups"]
     assert {group["agent"]: group["passed"] for group in groups} == {"builtin/oracle": 33, "builtin/null": 0}
-    run(command, "report", "--format", "html", "--output", "report.html", cwd=tmp_path)
+    run(command, "bundle", "--output", "bundles/mine.zip", cwd=tmp_path)
+    assert run(command, "verify", "bundles", cwd=tmp_path) == "Verified: 66.\n"
+    run(command, "report", "bundles", "--baselines", "--output", "report.html", cwd=tmp_path)
     run(command, "new", "mine", cwd=tmp_path)
     run(command, "check", "--pack", "mine", cwd=tmp_path)
 

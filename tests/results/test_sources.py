@@ -142,6 +142,7 @@ def test_two_submitters_of_one_agent_get_a_row_each(board):
 
 
 def test_a_run_that_two_people_submit_counts_for_the_earlier(board):
+    play("a", "oracle", "--k", 2)
     submit("a", "board/0.zip", "--submitter", "South Lab", "--date", "2026-03-02")
     assert rows("board", fields=("submitter", "episodes", "date")) == [
         ("North Lab", 2, "2026-03-01"),

@@ -61,7 +61,8 @@ class _Episode:
     filed: Filed | None = None
     time_limit: float | None = None
     manifest: BundleManifest | None = None
-    counted_for: Setup = field(init=False)
+    counted_for: Setup | None = None
+    """None if its run was first submitted by someone else, whose row it must not change."""
 
 
 @contextmanager
@@ -140,12 +141,13 @@ class _Loader:
         manifest = run[0].manifest
         claimed = replace(run[0].stored, submitter=manifest.submitter if manifest else None)
         original = next((self._counted[each.play] for each in run if each.play in self._counted), None)
-        setup = original.counted_for if original else claimed
+        setup = (original and original.counted_for) or claimed
         if original and claimed.submitter not in (None, setup.submitter):
             self._disputes.append(
                 f"{claimed.submitter} submitted episodes of {setup.agent} that {setup.submitter} submitted "
-                f"too, such as {original.place}. The run counts once, for {setup.submitter}."
+                f"too, such as {original.place}. Only the run of {setup.submitter} counts."
             )
+            return
         for episode in run:
             episode.counted_for = setup
             if self._counted.setdefault(episode.play, episode) is not episode:
@@ -188,7 +190,7 @@ class _Loader:
         if home.misfiled:
             yield f"Filed in the wrong place: {named(home.misfiled)}. {home.misfiled[min(home.misfiled)]}"
         rightly_filed_first = sorted(held, key=home.misfiled.__contains__)
-        if owner := next(filter(None, map(held.get, rightly_filed_first)), None):
+        if (owner := next(filter(None, map(held.get, rightly_filed_first)), None)) and owner.counted_for:
             state, run_seed = self._states[owner.counted_for], owner.outcome.run_seed
             state.expected |= {(run_seed, *slot) for slot in home.expected}
             state.missing |= {(run_seed, *slot) for slot in home.missing}
@@ -205,8 +207,8 @@ class _Loader:
                 entry.agent, entry.pack, entry.pack_version, entry.configuration_key, entry.track, None
             )
             if (lost := entry.episodes - counts[setup]) > 0:
-                own = counted_for.get(setup, replace(setup, submitter=manifest.submitter))
-                self._states[own].lost_from_bundles += lost
+                if own := counted_for.get(setup, replace(setup, submitter=manifest.submitter)):
+                    self._states[own].lost_from_bundles += lost
                 self._removed.append(
                     f"{bundle / MANIFEST} lists {counted(lost, 'more episode')} of {entry.agent}."
                 )

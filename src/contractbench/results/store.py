@@ -267,7 +267,8 @@ class Store:
         return UsageError(
             f"{self.folder} holds episodes that were run differently:\n"
             + "\n".join(lines)
-            + "\nGive another --outdir, or use the same settings to add to them. Nothing was changed."
+            + "\nGive another --outdir, or use the same settings to add to them. `run` and `sweep` can set "
+            "them aside, with --afresh. Nothing was changed."
         )
 
 
