@@ -152,17 +152,17 @@ class _Loader:
             episode.counted_for = setup
             if self._counted.setdefault(episode.play, episode) is not episode:
                 self._copies += 1
-            elif problem := self._unlike_the_first(episode):
+            elif problem := self._unlike_the_first(setup, episode):
                 self._problems.append(problem)
             else:
                 self._outcomes[setup].append(episode.outcome)
                 if manifest and manifest.date:
                     self._states[setup].dates.add(manifest.date)
 
-    def _unlike_the_first(self, episode: _Episode) -> str | None:
+    def _unlike_the_first(self, setup: Setup, episode: _Episode) -> str | None:
         if (outcome := episode.outcome).reward is None:
             return None
-        first = self._first_of_task.setdefault((episode.counted_for, outcome.task), episode)
+        first = self._first_of_task.setdefault((setup, outcome.task), episode)
         ours, theirs = (outcome.dials, episode.time_limit), (first.outcome.dials, first.time_limit)
         if ours == theirs or not (changed := changed_defaults(ours, theirs)):
             return None
