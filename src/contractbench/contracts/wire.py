@@ -3,6 +3,7 @@
 Targets and header values are Latin-1 text, one character a byte, so nothing is decoded or lost.
 """
 
+import json
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,6 +28,11 @@ class WireResponse:
     status: int
     headers: Headers = ()
     body: bytes = b""
+
+    @classmethod
+    def json(cls, body: object, status: int = 200) -> "WireResponse":
+        """An answer of the harness's own, where a task would give a `Response`."""
+        return cls(status, (("Content-Type", "application/json"),), json.dumps(body).encode())
 
 
 class Exchange(Protocol):

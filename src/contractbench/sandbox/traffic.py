@@ -1,7 +1,6 @@
 """A sandbox's HTTP traffic: requests go to the server, and responses are held until they are due."""
 
 import heapq
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,8 +40,7 @@ class _Refusal:
 
 def past_the_limit(limit: int) -> WireResponse:
     detail = f"This episode has used all of its {limit:,} requests."
-    body = json.dumps({"error": "request_limit", "detail": detail}).encode()
-    return WireResponse(403, (("Content-Type", "application/json"),), body)
+    return WireResponse.json({"error": "request_limit", "detail": detail}, 403)
 
 
 @dataclass(order=True, frozen=True, slots=True)

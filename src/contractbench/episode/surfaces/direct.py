@@ -1,13 +1,11 @@
 """The `direct` surface: the task's API on a TCP port, and a real folder, for the agent's own tools."""
 
 import asyncio
-import json
 import shutil
 import socket
 import tempfile
 from collections.abc import Collection, Coroutine
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
@@ -18,6 +16,7 @@ from contractbench.contracts.wire import WireRequest, WireResponse
 from contractbench.diagnosis.log import TurnEvent
 from contractbench.episode.loops import background_loop
 from contractbench.episode.surfaces.address import Address, url_of
+from contractbench.episode.surfaces.connections import Connections
 from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, calendar, objection_to
 from contractbench.episode.surfaces.interface import SurfaceConfig
 from contractbench.errors import HarnessError, UsageError
@@ -36,6 +35,9 @@ _FREE_HEADERS = (
     "host", "user-agent", "accept", "connection", "keep-alive", "content-length", "content-type",
     "transfer-encoding", "expect", "sec-", "traceparent", "tracestate", "baggage",
 )  # fmt: skip
+_OVER = WireResponse.json(
+    {"error": "episode_over", "detail": "The episode is over, or its time limit has passed. Stop."}, 403
+)
 
 
 class DirectSurface(InProcessSurface):
@@ -53,7 +55,12 @@ class DirectSurface(InProcessSurface):
         self.site = self.site.model_copy(update={"output_dir": str(output_dir.absolute())})
         self.fault: HarnessError | None = None
         self._listener, self._costs = listener, config.costs
-        self._connections: set[asyncio.Task[None]] = set()
+        self._connections = Connections(
+            lambda: HttpConnection(self.limits.request_bytes, self.service.task.pack_version.rules),
+            self._answer,
+            # A real time-out would make a virtual episode depend on how long its model thinks.
+            close_idle=not self.exact,
+        )
         self._server: asyncio.Server | None = None
         self._over = False
         self._agent_ended: Future[Any] | None = None
@@ -103,45 +110,19 @@ class DirectSurface(InProcessSurface):
         await _on_server_loop(self._stop())
 
     async def _start(self) -> None:
-        self._server = await asyncio.start_server(self._accept, sock=self._listener)
+        self._server = await asyncio.start_server(self._connections.accept, sock=self._listener)
 
     async def _stop(self) -> None:
         self._over, loop = True, asyncio.get_running_loop()
         if self._agent_ended and not self._agent_ended.done():
             self._agent_ended.add_done_callback(lambda _: loop.call_soon_threadsafe(self._hang_up))
-            self._drop_connections()
         else:
-            self._hang_up()
-        await asyncio.gather(*self._connections, return_exceptions=True)
+            (self._server or self._listener).close()
+        await self._connections.drop()
 
     def _hang_up(self) -> None:
         (self._server or self._listener).close()
-        self._drop_connections()
-
-    def _drop_connections(self) -> None:
-        for connection in self._connections:
-            connection.cancel()
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = asyncio.create_task(self._handle_connection(reader, writer))
-        self._connections.add(connection)
-        connection.add_done_callback(self._connections.discard)
-        connection.add_done_callback(lambda _: writer.close())
-
-    async def _handle_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        http = HttpConnection(self.limits.request_bytes, self.service.task.pack_version.rules)
-        with suppress(OSError):  # which includes TimeoutError
-            while not http.finished:
-                if (request := http.next_request()) is None:
-                    writer.write(http.interim())
-                    # A real time-out would make a virtual episode depend on how long its model thinks.
-                    idle = None if self.exact else http.idle_seconds
-                    http.feed(await asyncio.wait_for(reader.read(1 << 16), idle))
-                elif response := await self._answer(request):
-                    writer.write(http.respond(response))
-                    await writer.drain()
-                else:
-                    return
+        self._connections.drop()
 
     async def _answer(self, request: WireRequest) -> WireResponse | None:
         """On the virtual clock this never yields, so requests are taken one at a time, as they come."""
@@ -165,12 +146,13 @@ class DirectSurface(InProcessSurface):
         except (KeyError, ValueError):
             arguments = {}
         if objection_to(WAIT, arguments):
-            return _json(400, error="bad_request", detail=f"Say how long, as in {WAIT_PATH}?seconds=30.")
+            detail = f"Say how long, as in {WAIT_PATH}?seconds=30."
+            return WireResponse.json({"error": "bad_request", "detail": detail}, 400)
         at = self.now
         shown = await self.wait(arguments["seconds"])
         turn = TurnEvent(at=at, started=at, done=self.now, tool=WAIT.name, arguments=arguments, shown=shown)
         self.service.entries.append(turn)
-        return _json(200, detail=shown)
+        return WireResponse.json({"detail": shown})
 
 
 class _InScratchFolder(DirectSurface):
@@ -214,13 +196,6 @@ def _characters(request: WireRequest) -> int:
     """What a model would have had to write for this request."""
     own = (name + value for name, value in request.headers if not name.lower().startswith(_FREE_HEADERS))
     return len(request.target) + len(request.body) + sum(map(len, own))
-
-
-def _json(status: int, **body: str) -> WireResponse:
-    return WireResponse(status, (("Content-Type", "application/json"),), json.dumps(body).encode())
-
-
-_OVER = _json(403, error="episode_over", detail="The episode is over, or its time limit has passed. Stop.")
 
 
 async def _on_server_loop(work: Coroutine[Any, Any, T]) -> T:

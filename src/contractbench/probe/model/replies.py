@@ -33,16 +33,12 @@ def tokens_in(size: int) -> int:
     return size // _BYTES_PER_TOKEN + 1
 
 
-def as_json(body: Json, status: int = 200) -> WireResponse:
-    return WireResponse(status, (("Content-Type", "application/json"),), json.dumps(body).encode())
-
-
 def respond(request: Request, reply: Reply) -> WireResponse:
     written = tokens_in(len(reply if isinstance(reply, str) else json.dumps(reply.arguments)))
     write, stream = _WRITERS[request.api]
     body = write(reply, tokens_in(request.size), written) | {"model": request.body.get("model") or MODEL}
     if not request.streamed:
-        return as_json(body)
+        return WireResponse.json(body)
     events = b"".join(map(streams.server_sent, stream(body, request.body)))
     return WireResponse(200, (("Content-Type", "text/event-stream"),), events)
 

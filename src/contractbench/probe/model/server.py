@@ -3,12 +3,13 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from contractbench.contracts.wire import WireRequest, WireResponse
 from contractbench.episode.surfaces.address import Address, url_of
-from contractbench.probe.model.replies import MODEL, Reply, as_json, respond, tokens_in
+from contractbench.episode.surfaces.connections import Connections
+from contractbench.probe.model.replies import MODEL, Reply, respond, tokens_in
 from contractbench.probe.model.requests import Api, Request, read_request
 from contractbench.sandbox.http import HttpConnection
 
@@ -30,31 +31,12 @@ class ModelServer:
         self.turns: asyncio.Queue[Turn] = asyncio.Queue()
         self.last_refusal = ""
         """The last request that it could not serve, to help a user whose agent never gets through."""
-        self._connections: set[asyncio.Task[None]] = set()
-
-    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = asyncio.create_task(self._converse(reader, writer))
-        self._connections.add(connection)
-        connection.add_done_callback(self._connections.discard)
-        connection.add_done_callback(lambda _: writer.close())
+        self.connections = Connections(lambda: HttpConnection(_MAX_REQUEST_BYTES), self._answer)
 
     async def hang_up(self) -> None:
         """Close every connection, and forget the requests that wait."""
-        for connection in self._connections:
-            connection.cancel()
-        await asyncio.gather(*self._connections, return_exceptions=True)
+        await self.connections.drop()
         self.turns = asyncio.Queue()
-
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        http = HttpConnection(_MAX_REQUEST_BYTES)
-        with suppress(OSError):
-            while not http.finished:
-                if (request := http.next_request()) is None:
-                    writer.write(http.interim())
-                    http.feed(await reader.read(1 << 20))
-                else:
-                    writer.write(http.respond(await self._answer(request)))
-                    await writer.drain()
 
     async def _answer(self, wire: WireRequest) -> WireResponse:
         path = wire.target.partition("?")[0].rstrip("/")
@@ -66,9 +48,9 @@ class ModelServer:
                 "created": 0,
                 "owned_by": "contractbench",
             }
-            return as_json({"object": "list", "data": [model], "has_more": False})
+            return WireResponse.json({"object": "list", "data": [model], "has_more": False})
         if path.endswith(("/count_tokens", "/input_tokens")):
-            return as_json({"input_tokens": tokens_in(len(wire.body))})
+            return WireResponse.json({"input_tokens": tokens_in(len(wire.body))})
         api = next((api for ending, api in _PATHS.items() if path.endswith(ending)), None)
         if api is None or wire.method != "POST":
             return self._refuse(404, f"{wire.method} {path[:100]} is not one of the APIs that probe speaks")
@@ -82,7 +64,7 @@ class ModelServer:
 
     def _refuse(self, status: int, reason: str) -> WireResponse:
         self.last_refusal = reason
-        return as_json(
+        return WireResponse.json(
             {"type": "error", "error": {"type": "invalid_request_error", "message": reason}}, status
         )
 
@@ -91,7 +73,7 @@ class ModelServer:
 async def serving() -> AsyncIterator[ModelServer]:
     listener = Address().bind()
     model = ModelServer(url_of(listener))
-    server = await asyncio.start_server(model.accept, sock=listener)
+    server = await asyncio.start_server(model.connections.accept, sock=listener)
     try:
         yield model
     finally:
