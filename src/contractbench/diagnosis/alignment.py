@@ -62,6 +62,11 @@ def edits(expected: str, received: str) -> list[Difference]:
     return [each for each in differences(expected, received) if each.tag is not Tag.EQUAL]
 
 
+def distance(expected: str, received: str) -> int:
+    """How many characters differ."""
+    return sum(each.size for each in edits(expected, received))
+
+
 def common_length(one: str, other: str, i: int = 0, j: int = 0) -> int:
     """The length of the common prefix of `one[i:]` and `other[j:]`."""
     most, length, step = min(len(one) - i, len(other) - j), 0, 8
@@ -74,10 +79,15 @@ def common_length(one: str, other: str, i: int = 0, j: int = 0) -> int:
     return length
 
 
+def common_end(one: str, other: str) -> int:
+    """The length of their common suffix."""
+    return common_length(one[::-1], other[::-1])
+
+
 def _matches(expected: str, received: str) -> Iterator[tuple[int, int, int]]:
     """Runs that the two share, each as its two starts and its length."""
     head = common_length(expected, received)
-    tail = common_length(expected[head:][::-1], received[head:][::-1])
+    tail = common_end(expected[head:], received[head:])
     # A truncated copy may end in the same one or two characters as the original by chance.
     if tail < 3 and abs(len(expected) - len(received)) > 16:
         tail = 0
@@ -89,7 +99,7 @@ def _matches(expected: str, received: str) -> Iterator[tuple[int, int, int]]:
         if not (found := _next_match(expected, received, i, j)):
             break
         at, to = found
-        back = common_length(expected[i:at][::-1], received[j:to][::-1])
+        back = common_end(expected[i:at], received[j:to])
         at, to = at - back, to - back
         length = common_length(expected, received, at, to)
         yield at, to, length

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from contractbench.diagnosis.alignment import MAX_EDITS, Difference, Tag, common_length, edits
+from contractbench.diagnosis.alignment import MAX_EDITS, Difference, Tag, common_end, common_length, edits
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.markers import bare_marker, find_elision, marker_kind, masks_hide, split_at_masks
 from contractbench.diagnosis.resemblance import resemblance, shared_prefix, shortlist
@@ -113,7 +113,7 @@ def _undo_transforms(expected: str, received: str) -> tuple[list[Description], P
     if len(received) > _MAX_GROWTH * len(expected):
         return [], (expected, received)
     head = max(common_length(expected, received) - _SAMPLE // 4, 0)
-    tail = max(common_length(expected[head:][::-1], received[head:][::-1]) - _SAMPLE // 2, 0)
+    tail = max(common_end(expected[head:], received[head:]) - _SAMPLE // 2, 0)
     pair = expected[head : len(expected) - tail], received[head : len(received) - tail]
     if descriptions := _explain_exactly(pair):
         return descriptions, ("", "")

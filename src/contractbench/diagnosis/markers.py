@@ -4,7 +4,7 @@ import re
 from itertools import product
 from urllib.parse import unquote
 
-from contractbench.diagnosis.alignment import common_length
+from contractbench.diagnosis.alignment import common_end, common_length
 from contractbench.diagnosis.labels import Cause
 
 MASK = re.compile(
@@ -50,7 +50,7 @@ def bare_marker(received: str) -> Cause | None:
 def find_elision(expected: str, received: str) -> tuple[int, str, int] | None:
     """If a marker replaces one stretch: how much is kept before it, the marker, and how much after."""
     same_start = len(received[: common_length(expected, received)].rstrip("."))
-    same_end = common_length(expected[same_start:][::-1], received[same_start:][::-1])
+    same_end = common_end(expected[same_start:], received[same_start:])
     if same_end < _FEWEST_KEPT and received[: len(received) - same_end][-1:].isalnum():
         same_end = 0  # The marker's last letters are also the value's.
     if same_start + same_end >= len(expected):

@@ -12,10 +12,10 @@ from contractbench.audit.checks.calls import Field
 from contractbench.audit.checks.context import Context, Suspect
 from contractbench.audit.checks.copies import miscopied, shown_broken
 from contractbench.audit.checks.shown import Sighting
-from contractbench.diagnosis.alignment import common_length, edits
+from contractbench.diagnosis.alignment import common_end, common_length, distance, edits
 from contractbench.diagnosis.damage import diagnose
 from contractbench.diagnosis.foreign.deadlines import is_credential
-from contractbench.diagnosis.foreign.near_copies import SLIPS, distance, is_short_form, is_sibling, is_url
+from contractbench.diagnosis.foreign.near_copies import SLIPS, is_short_form, is_sibling, is_url
 from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque
 from contractbench.diagnosis.foreign.randomness import random_part
 from contractbench.diagnosis.labels import Cause
@@ -90,7 +90,7 @@ def _of_tokens(text: str, words: list[re.Match[str]], tokens: list[Sighting]) ->
             elif abs(len(word) - len(value)) > _SLIP:
                 continue
             else:
-                ends = common_length(value, word) + common_length(value[::-1], word[::-1])
+                ends = common_length(value, word) + common_end(value, word)
                 near = ends >= max(len(word), len(value)) - _SLIP
                 copied = near and word not in value and not is_sibling(value, word, values)
             if copied and not (core.isdigit() and word.isdigit()):

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from contractbench.diagnosis.alignment import Tag, common_length, edits
+from contractbench.diagnosis.alignment import Tag, common_end, common_length, distance, edits
 from contractbench.diagnosis.damage import Finding, diagnose
 from contractbench.diagnosis.foreign.opaque import parts_of, signature_of
 from contractbench.diagnosis.foreign.randomness import is_unguessable, random_part
@@ -175,7 +175,7 @@ def _signed_anew(expected: str, received: str) -> bool:
 
 def _worth_comparing(right: str, wrong: str) -> bool:
     """A quick test that spares nearly all values that share a key by chance a full diagnosis."""
-    ends = common_length(right, wrong) + common_length(right[::-1], wrong[::-1])
+    ends = common_length(right, wrong) + common_end(right, wrong)
     if ends >= min(len(right) - 4, _KEY, len(wrong)):
         return True
     return any(right[at : at + 6] in wrong for at in range(0, min(len(right), 600) - 5, 6))
@@ -198,7 +198,7 @@ def _as_slip(finding: Finding, expected: str, received: str, sure: bool) -> Near
     if len(changes) == 1 and changes[0].tag is not Tag.CHANGED and 2 * size < len(expected):
         return NearCopy(finding, sure)
     # Two values of one issuer may share a long start, such as a JWT's header and most of its claims.
-    ends_alike = common_length(expected[::-1], received[::-1]) >= _KEY
+    ends_alike = common_end(expected, received) >= _KEY
     if size <= len(expected) // 4 and (ends_alike or expected.count(".") < 2):
         return NearCopy(finding, False)
     long_start = common_length(expected, received) >= SURE_LENGTH and "." not in expected
@@ -207,11 +207,11 @@ def _as_slip(finding: Finding, expected: str, received: str, sure: bool) -> Near
 
 def is_sibling(expected: str, received: str, others: Sequence[str]) -> bool:
     """Whether it differs only where the issuer's own values differ, or in a counter at its end."""
-    head, tail = common_length(expected, received), common_length(expected[::-1], received[::-1])
+    head, tail = common_length(expected, received), common_end(expected, received)
     for other in others:
         if other == expected or len(other) != len(expected) or other[:4] != expected[:4]:
             continue
-        start, end = common_length(expected, other), common_length(expected[::-1], other[::-1])
+        start, end = common_length(expected, other), common_end(expected, other)
         if len(expected) - start - end <= _KEY and head >= start - 1 and tail >= end:
             return True
     numbers = [re.search(r"(?:[_.-]|00)([0-9]{1,6})\Z", value) for value in (expected, received)]
@@ -223,11 +223,6 @@ def _counts_on(right: str, wrong: str) -> bool:
     if len(right) != len(wrong) or right[:-3] != wrong[:-3] or not _HEX.fullmatch(right[-3:] + wrong[-3:]):
         return False
     return abs(int(right[-3:], 16) - int(wrong[-3:], 16)) <= 16
-
-
-def distance(expected: str, received: str) -> int:
-    """How many characters differ."""
-    return sum(each.size for each in edits(expected, received))
 
 
 def _of_url(expected: str, received: str) -> NearCopy | None:

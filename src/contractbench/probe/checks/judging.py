@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from contractbench.diagnosis import diagnose
-from contractbench.diagnosis.alignment import common_length, edits
+from contractbench.diagnosis.alignment import common_end, common_length, distance
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.markers import elision_in, marker_kind
 from contractbench.probe.checks.escaping import in_json_field, readings
@@ -80,7 +80,7 @@ def judge_shown(sample: Sample, text: str, *, among_prose: bool = False) -> Outc
     copies = [(copy, cause) for reading, cause in readings(text) if (copy := _find(sample, reading))]
     if not copies:
         return None
-    copy, cause = min(copies, key=lambda each: each[0].distance)
+    copy, cause = min(copies, key=lambda each: distance(sample.value, each[0].text))
     outcome = copy.outcome(among_prose)
     return Outcome(Verdict.ESCAPED, _ESCAPINGS[cause], cause) if cause and outcome is INTACT else outcome
 
@@ -100,10 +100,6 @@ class _Copy:
     closed: bool
     around: str
 
-    @property
-    def distance(self) -> int:
-        return sum(edit.size for edit in edits(self.sample.value, self.text))
-
     def outcome(self, among_prose: bool = False) -> Outcome:
         value, text = self.sample.value, self.text
         if self.sample.check == "whitespace":  # Line ends have a check of their own.
@@ -111,7 +107,7 @@ class _Copy:
         head = common_length(value, text) if self.opened else 0
         if text == value or (head == len(value) and not self.closed):
             return INTACT
-        tail = common_length(value[head:][::-1], text[head:][::-1]) if self.closed else 0
+        tail = common_end(value[head:], text[head:]) if self.closed else 0
         if tail == len(value) and not self.opened:
             return INTACT
         lost, instead = value[head : len(value) - tail], text[head : len(text) - tail]
@@ -138,9 +134,7 @@ def _find(sample: Sample, text: str) -> _Copy | None:
     copy = text[start:end].strip(" \t\r\n\\\"':," if sample.as_json else None)
     before, after = text[: opening.start()] if opening else "", text[closing.end() :] if closing else ""
     leading, trailing = sample.edges
-    copy = (
-        " " * common_length(" " * leading, before[::-1]) + copy + " " * common_length(" " * trailing, after)
-    )
+    copy = " " * common_end(" " * leading, before) + copy + " " * common_length(" " * trailing, after)
     return _Copy(sample, copy, bool(opening), bool(closing), f"{before}\n{after}")
 
 
