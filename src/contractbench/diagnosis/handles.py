@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from contractbench.diagnosis.log import BreakEvent, Event, TurnEvent
-from contractbench.diagnosis.search import flattened
+from contractbench.diagnosis.search import flattened, map_strings
 from contractbench.diagnosis.transcript import Transcript
 
 
@@ -50,11 +50,7 @@ class Handles:
         return re.compile("|".join(map(re.escape, sorted(self._values, key=len, reverse=True))))
 
     def _revealed(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self._revealed(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [*map(self._revealed, value)]
-        return self._any.sub(lambda found: self._values[found[0]], value) if isinstance(value, str) else value
+        return map_strings(value, partial(self._any.sub, lambda found: self._values[found[0]]))
 
 
 def has_options(handle: str) -> bool:

@@ -1,7 +1,8 @@
 """Look for a value in what an agent read or wrote, where it may be escaped or in pieces."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -28,6 +29,15 @@ def scalars(value: JsonValue) -> list[str]:
         else:
             lines.append(str(item))
     return lines
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value with each string changed. Keys stay as they are."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {name: map_strings(item, change) for name, item in value.items()}
+    return [map_strings(item, change) for item in value] if isinstance(value, list) else value
 
 
 def with_decoded(text: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, SupportsIndex
 
+from contractbench.diagnosis.search import map_strings
 from contractbench.packs.client import Client, Reply
 
 _HANDLE = re.compile(r"guard_(?:url|token|base64)_[a-z0-9_]*?[0-9]{12}(?![0-9])")
@@ -76,18 +77,10 @@ class Reader:
                     text = handle.join([first, *("[:]" * each[:1].isalnum() + each for each in rest)])
             return text
 
-        return _each_text(value, conceal)
+        return map_strings(value, conceal)
 
     def held(self, text: str) -> str:
         return _Text(text, self) if _HANDLE.search(text) else text
-
-
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {name: _each_text(item, change) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 class _Text(str):
@@ -124,11 +117,11 @@ class _Reply(Reply):
         return self._reader.outlined(self._shown.text)
 
     def json(self) -> Any:
-        return _each_text(json.loads(self.body), self._reader.held)
+        return map_strings(json.loads(self.body), self._reader.held)
 
     def __getitem__(self, field: str) -> Any:
         # A flawed client may have replaced `json`.
-        return _each_text(super().__getitem__(field), self._reader.held)
+        return map_strings(super().__getitem__(field), self._reader.held)
 
     def find(self, pattern: str) -> str:
         if re.search(pattern, self._shown.text):

@@ -16,6 +16,7 @@ from contractbench.audit.formats.history import History, Run
 from contractbench.audit.formats.records import MAX_BYTES, Records, Unreadable, too_large
 from contractbench.audit.formats.times import Time, read_time
 from contractbench.diagnosis.foreign.opaque import find_opaque
+from contractbench.diagnosis.search import map_strings
 from contractbench.errors import missing_extra
 from contractbench.results.archive import MAX_BUNDLE_BYTES
 
@@ -204,8 +205,8 @@ def _message(message: Any, attachments: dict[str, str]) -> Any:
 
 def _resolved(value: Any, attachments: dict[str, str]) -> Any:
     """Inspect keeps each long text once, and refers to it."""
-    if type(value) is str:
-        return attachments.get(value[len(_ATTACHMENT) :], value) if value.startswith(_ATTACHMENT) else value
-    if type(value) is dict:
-        return {key: _resolved(each, attachments) for key, each in value.items()}
-    return [_resolved(each, attachments) for each in value] if type(value) is list else value
+
+    def whole(text: str) -> str:
+        return attachments.get(text[len(_ATTACHMENT) :], text) if text.startswith(_ATTACHMENT) else text
+
+    return map_strings(value, whole)
