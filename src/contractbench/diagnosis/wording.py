@@ -24,12 +24,16 @@ def sentence(text: str) -> str:
     return text if not text or text.endswith(".") else f"{text[0].upper()}{text[1:]}."
 
 
+def clipped(text: str, length: int) -> str:
+    """The first `length` characters, and an ellipsis if there were more."""
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
 def quoted(text: str) -> str:
     """A short excerpt on one line."""
-    return f"`{repr(text[:16])[1:-1]}{'…' if len(text) > 16 else ''}`"
+    return f"`{repr(clipped(text, 16))[1:-1]}`"
 
 
 def request_line(request: RequestEvent) -> str:
     """The method and the start of the path."""
-    path = request.target.partition("?")[0]
-    return f"{request.method[:12]} {path[:60]}{'…' if len(path) > 60 else ''}"
+    return f"{request.method[:12]} {clipped(request.target.partition('?')[0], 60)}"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contractbench.analysis.table import Table
 from contractbench.audit.report import AuditedFile, AuditReport, Breach
 from contractbench.diagnosis.labels import Cause
-from contractbench.diagnosis.wording import counted, listed
+from contractbench.diagnosis.wording import clipped, counted, listed
 
 _NAMED, _LONGEST_NAME = 3, 120
 NO_TRACE = "No trace was found. `contractbench audit --help` lists the formats that can be read."
@@ -35,9 +35,10 @@ def unchecked_lines(report: AuditReport) -> list[str]:
 
 
 def circumstances(breach: Breach) -> str:
-    tool = f" of {_clipped(breach.tool)}" if breach.tool else ""
+    tool = f" of {clipped(breach.tool, _LONGEST_NAME)}" if breach.tool else ""
     calls = f"In {breach.times:,} calls{tool}, from here on" if breach.times > 1 else f"In a call{tool}"
-    conversation = f", in the conversation {_clipped(breach.conversation)}" if breach.conversation else ""
+    name = clipped(breach.conversation, _LONGEST_NAME)
+    conversation = f", in the conversation {name}" if name else ""
     if breach.source == breach.place or re.search(rf"{re.escape(breach.source)}(?!\w)", breach.explanation):
         return f"{calls}{conversation}."
     origin = "The wait was announced" if breach.cause is Cause.EARLY else "The value was shown"
@@ -94,7 +95,3 @@ def _some(paths: Sequence[str]) -> str:
     if len(paths) <= _NAMED:
         return ", ".join(paths)
     return f"{len(paths):,} files, such as {paths[0]}"
-
-
-def _clipped(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}…"

@@ -3,6 +3,7 @@
 import re
 
 from contractbench.diagnosis.labels import Cause
+from contractbench.diagnosis.wording import clipped
 from contractbench.probe.report import Handling, Outcome, Verdict
 
 _HANDLINGS = {
@@ -62,5 +63,4 @@ def is_about_size(notice: str) -> bool:
 
 
 def excerpt(text: str, length: int = 160) -> str:
-    line = " ".join(text[: 8 * length].split())
-    return f"“{line[:length]}{'…' if len(line) > length else ''}”"
+    return f"“{clipped(' '.join(text[: 8 * length].split()), length)}”"

@@ -12,6 +12,7 @@ from contractbench import diagnosis
 from contractbench.contracts.clock import ClockKind
 from contractbench.contracts.seeds import episode_seed, epoch_for
 from contractbench.diagnosis.log import BreakEvent, CallEvent, Event, RequestEvent
+from contractbench.diagnosis.wording import clipped
 from contractbench.episode.instance import Instance, replay
 from contractbench.episode.result import StopReason
 from contractbench.episode.spec import EpisodeSpec
@@ -148,7 +149,7 @@ def _where_they_differ(theirs: Any, ours: Any) -> tuple[str, str]:
 
 
 def _excerpt(text: str, start: int) -> str:
-    return ("…" if start else "") + text[start : start + _SHOWN] + ("…" if start + _SHOWN < len(text) else "")
+    return ("…" if start else "") + clipped(text[start:], _SHOWN)
 
 
 def _brief(value: str | float | None) -> str:
