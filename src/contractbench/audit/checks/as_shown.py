@@ -47,9 +47,7 @@ def _escaped(context: Context, use: Use) -> Suspect | None:
         return None
     written = text[start:end]
     is_markup = text.lstrip().startswith("<") or "href=" in text[max(start - 8, 0) : start]
-    if ("&amp;" in written or "&#" in written) and not is_markup:
-        return miscopied(context, diagnose(written, [value]), written, use.sightings, sure=True)
-    if written == text:
+    if written == text or (("&amp;" in written or "&#" in written) and not is_markup):
         return miscopied(context, diagnose(written, [value]), written, use.sightings, sure=True)
     return None
 

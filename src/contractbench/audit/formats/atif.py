@@ -3,7 +3,7 @@
 from typing import Any
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import MALFORMED, Draft, Notes
+from contractbench.audit.formats.draft import Draft, Notes
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import read_time
 
@@ -25,10 +25,8 @@ def read(records: Records, notes: Notes) -> list[Conversation]:
         draft = Draft(notes, prefix.removesuffix(", "))
         with notes.reading(draft.name or "the trajectory"):
             for number, step in enumerate(trajectory["steps"], start=1):
-                try:
-                    _add_step(draft, step, f"{prefix}step {number}")
-                except MALFORMED:
-                    notes.left_out(f"{prefix}step {number}")
+                with notes.reading(place := f"{prefix}step {number}"):
+                    _add_step(draft, step, place)
             inner = enumerate(trajectory.get("subagent_trajectories") or (), start=1)
             pending += reversed([(f"{prefix}subagent {number}, ", each) for number, each in inner])
         conversations += draft.finish()

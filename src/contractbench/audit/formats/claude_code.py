@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import MALFORMED, Draft, Notes
+from contractbench.audit.formats.draft import Draft, Notes
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import read_time
 
@@ -31,10 +31,8 @@ def recognises(value: object) -> bool:
 def read(records: Records, notes: Notes) -> list[Conversation]:
     session = _Session(notes)
     for place, line in records.placed():
-        try:
+        with notes.reading(place):
             session.add(line, place)
-        except MALFORMED:
-            notes.left_out(place)
     return [each for draft in session.drafts.values() for each in draft.finish()]
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import MALFORMED, Draft, Notes
+from contractbench.audit.formats.draft import Draft, Notes
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import read_time
 
@@ -32,7 +32,7 @@ def read(records: Records, notes: Notes) -> list[Conversation]:
         return []
     drafts = [Draft(notes)]
     for place, line in records.placed():
-        try:
+        with notes.reading(place):
             kind, draft = line["type"], drafts[-1]
             if kind == "response_item":
                 draft.add(line["payload"], place, read_time(line.get("timestamp")))
@@ -45,8 +45,6 @@ def read(records: Records, notes: Notes) -> list[Conversation]:
                 _compact(draft, line["payload"], place)
             elif kind not in _BOOKKEEPING:
                 notes.left_out(place)
-        except MALFORMED:
-            notes.left_out(place)
     return [each for draft in drafts for each in draft.finish()]
 
 

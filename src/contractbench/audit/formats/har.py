@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import MALFORMED, Draft, Notes, tool_call
+from contractbench.audit.formats.draft import Draft, Notes, tool_call
 from contractbench.audit.formats.exchanges import Exchanges, is_exchange
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import Time, read_time
@@ -43,7 +43,7 @@ def _read_entries(entries: list[Any], prefix: str, notes: Notes) -> list[Convers
     order = 0.0
     for number, entry in enumerate(entries, start=1):
         place = f"{prefix}entry {number}"
-        try:
+        with notes.reading(place):
             request, response = entry["request"], entry.get("response") or {}
             start, end = _times(entry)
             order = start.seconds if start else order
@@ -57,8 +57,6 @@ def _read_entries(entries: list[Any], prefix: str, notes: Notes) -> list[Convers
                 text = _response_text(response, _response_body(response, place, notes))
                 result = Message(role="tool", content=text, tool_call_id=str(number))
                 timeline += [(order, call, place, start), (end.seconds if end else order, result, place, end)]
-        except MALFORMED:
-            notes.left_out(place)
     traffic, exchanges = Draft(notes, prefix.removesuffix(", ")), Exchanges(notes)
     for _, message, place, time in sorted(timeline, key=itemgetter(0)):
         traffic.append(message, place, time)

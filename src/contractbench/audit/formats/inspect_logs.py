@@ -139,10 +139,8 @@ def _read_sample(sample: dict[str, Any], name: str, clock: _Clock, notes: Notes)
     """The events have each request as it was sent. The messages are only what was left at the end."""
     events = _Events(sample, History(Draft(notes, name)), clock)
     for number, event in enumerate(sample.get("events") or (), start=1):
-        try:
+        with notes.reading(f"{name}, event {number}"):
             events.add(event, f"event {number}")
-        except MALFORMED:
-            notes.left_out(f"{name}, event {number}")
     timed = events.history.finish()
     if any(message.tool_calls for message in events.history.draft.messages):
         return timed

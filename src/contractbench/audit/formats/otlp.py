@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from contractbench.audit.formats.draft import MALFORMED, Notes
+from contractbench.audit.formats.draft import Notes
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import Time, read_time
 
@@ -32,11 +32,9 @@ def read_spans(records: Records, notes: Notes) -> list[Span]:
     for prefix, document in records.documents():
         with notes.reading(prefix.removesuffix(", ") or "the rest of the spans"):
             for number, raw in enumerate(_inside(document, "Spans", "spans"), start=1):
-                try:
-                    span = _span(raw, f"{prefix}span {number}")
-                    spans.setdefault((span.trace, span.id or span.place), span)
-                except MALFORMED:
-                    notes.left_out(f"{prefix}span {number}")
+                with notes.reading(place := f"{prefix}span {number}"):
+                    span = _span(raw, place)
+                    spans.setdefault((span.trace, span.id or place), span)
             found = enumerate(_inside(document, "Logs", "logRecords"), start=1)
             logs += [(f"{prefix}log record {number}", raw) for number, raw in found]
     for place, raw in logs:
