@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from contractbench.contracts.response import Json
-from contractbench.contracts.routes import Tool
+from contractbench.episode.surfaces.interface import plain_tool
 from contractbench.probe.model.replies import Call
 from contractbench.probe.model.requests import OfferedTool
 from contractbench.probe.shell_tool import ShellTool, find_shell
@@ -69,14 +69,9 @@ class ShellChannel:
         return self.shell.call(words, str(self.scratch.path), line)
 
 
-def _schema(**kinds: str) -> Json:
-    return {"type": "object", "properties": {n: {"type": k} for n, k in kinds.items()}, "required": [*kinds]}
-
-
-_SHOW = Tool(
-    "probe_show", "Return a test value after some seconds.", _schema(name="string", seconds="integer")
-)
-_KEEP = Tool("probe_keep", "Record test values.", _schema(name="string", text="string", number="integer"))
+_STRING, _INTEGER = {"type": "string"}, {"type": "integer"}
+_SHOW = plain_tool("probe_show", "Return a test value after some seconds.", name=_STRING, seconds=_INTEGER)
+_KEEP = plain_tool("probe_keep", "Record test values.", name=_STRING, text=_STRING, number=_INTEGER)
 
 
 class OwnTools:

@@ -15,6 +15,7 @@ from contractbench.episode.spec import EpisodeSpec
 from contractbench.episode.supervised import EpisodeOver
 from contractbench.episode.surfaces.http import TOOLS
 from contractbench.episode.surfaces.in_process import WAIT
+from contractbench.episode.surfaces.interface import plain_tool
 from contractbench.episode.surfaces.shell import BASH
 from contractbench.errors import HarnessError, UsageError
 from contractbench.files import replace_files
@@ -29,14 +30,11 @@ NEXT_TASK = Tool(
     "Start the next task and get its instruction. While a task is open, this repeats its instruction.",
     NO_ARGUMENTS,
 )
-USE_TOOL = Tool(
+USE_TOOL = plain_tool(
     "use_tool",
     "Call one of the current task's tools, which next_task lists, if it is not among your own.",
-    {
-        "type": "object",
-        "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}},
-        "required": ["name", "arguments"],
-    },
+    name={"type": "string"},
+    arguments={"type": "object"},
 )
 _KNOWN_TOOLS: dict[str, Sequence[Tool]] = {"shell": [BASH], "http": TOOLS, "direct": [WAIT]}
 

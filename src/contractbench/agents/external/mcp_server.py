@@ -27,6 +27,8 @@ try:
     from starlette.datastructures import Headers
     from starlette.responses import PlainTextResponse
     from starlette.types import Receive, Scope, Send
+
+    from contractbench.episode.surfaces.mcp_server import as_listing
 except ImportError:
     raise missing_extra("mcp", "Serving episodes over MCP") from None
 
@@ -126,15 +128,8 @@ async def offer_on_http(offer: Offer, address: Address) -> AsyncIterator[Access]
 
 
 def _server(offer: Offer, *, announce: bool) -> Server[Any]:
-    async def list_tools(
-        _: ServerRequestContext[Any], __: types.PaginatedRequestParams | None
-    ) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[
-                types.Tool(name=tool.name, description=tool.description, input_schema=dict(tool.parameters))
-                for tool in offer.tools
-            ]
-        )
+    async def list_tools(_: object, __: object) -> types.ListToolsResult:
+        return as_listing(offer.tools)
 
     async def call_tool(
         context: ServerRequestContext[Any], call: types.CallToolRequestParams

@@ -17,8 +17,8 @@ from contractbench.diagnosis.log import TurnEvent
 from contractbench.episode.loops import background_loop
 from contractbench.episode.surfaces.address import Address, url_of
 from contractbench.episode.surfaces.connections import Connections
-from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, calendar, objection_to
-from contractbench.episode.surfaces.interface import SurfaceConfig
+from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, calendar
+from contractbench.episode.surfaces.interface import SurfaceConfig, objection_to
 from contractbench.errors import HarnessError, UsageError
 from contractbench.portability import WINDOWS
 from contractbench.sandbox.guest.frames import MAX_PAYLOAD

@@ -7,25 +7,18 @@ from posixpath import join, normpath
 
 from contractbench.contracts.clock import Site
 from contractbench.contracts.response import Json
-from contractbench.contracts.routes import Tool
 from contractbench.contracts.wire import WireResponse
 from contractbench.episode.surfaces.http_request import HTTP_REQUEST, BadCall, build_request
-from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, calendar, objection_to
-from contractbench.episode.surfaces.interface import Preview, SurfaceConfig
+from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, calendar
+from contractbench.episode.surfaces.interface import Preview, SurfaceConfig, objection_to, plain_tool
 from contractbench.packs import TaskInfo
 from contractbench.sandbox.interface import CommandResult, Limits
 
-WRITE_FILE = Tool(
+WRITE_FILE = plain_tool(
     "write_file",
     "Write text to a file in the output folder, as UTF-8, replacing what it held.",
-    {
-        "type": "object",
-        "properties": {
-            "path": {"type": "string", "description": "The file's name or full path."},
-            "content": {"type": "string", "description": "The whole text. Nothing is added to it."},
-        },
-        "required": ["path", "content"],
-    },
+    path={"type": "string", "description": "The file's name or full path."},
+    content={"type": "string", "description": "The whole text. Nothing is added to it."},
 )
 TOOLS = (HTTP_REQUEST, WAIT, WRITE_FILE)
 

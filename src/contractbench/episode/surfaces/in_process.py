@@ -6,24 +6,14 @@ from collections.abc import Collection
 from email.utils import formatdate
 
 from contractbench.contracts.clock import ClockKind, Site, instant
-from contractbench.contracts.response import Json
-from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
 from contractbench.contracts.wire import WireRequest, WireResponse
-from contractbench.episode.surfaces.interface import SurfaceConfig
+from contractbench.episode.surfaces.interface import SurfaceConfig, plain_tool
 from contractbench.errors import task_failed
 from contractbench.sandbox.interface import CommandResult
 from contractbench.sandbox.traffic import past_the_limit
 
-WAIT = Tool(
-    "wait",
-    "Let time pass.",
-    {
-        "type": "object",
-        "properties": {"seconds": {"type": "number", "description": "How long to wait."}},
-        "required": ["seconds"],
-    },
-)
+WAIT = plain_tool("wait", "Let time pass.", seconds={"type": "number", "description": "How long to wait."})
 
 
 class InProcessSurface:
@@ -92,15 +82,3 @@ class InProcessSurface:
 def calendar(site: Site) -> str:
     """For a briefing, since the agent can't run `date`, and deadlines are often Unix times."""
     return f"You start at {formatdate(site.epoch, usegmt=True)}, Unix time {int(site.epoch)}."
-
-
-def objection_to(tool: Tool, arguments: Json) -> str | None:
-    """Why the required arguments don't fit one of a surface's own tools."""
-    for name in tool.parameters.get("required", ()):
-        value = arguments.get(name)
-        if tool.parameters["properties"][name]["type"] == "string":
-            if not isinstance(value, str):
-                return f'The arguments must hold "{name}", a string.'
-        elif isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < float("inf"):
-            return f'The arguments must hold "{name}", a number that is not negative.'
-    return None

@@ -90,6 +90,23 @@ class Surface(Protocol):
     async def close(self) -> None: ...
 
 
+def plain_tool(name: str, description: str, /, **arguments: Json) -> Tool:
+    """A tool of ours that requires each of its arguments, given as their JSON Schemas."""
+    return Tool(name, description, {"type": "object", "properties": arguments, "required": [*arguments]})
+
+
+def objection_to(tool: Tool, arguments: Json) -> str | None:
+    """Why the required arguments don't fit one of a surface's own tools."""
+    for name in tool.parameters.get("required", ()):
+        value = arguments.get(name)
+        if tool.parameters["properties"][name]["type"] == "string":
+            if not isinstance(value, str):
+                return f'The arguments must hold "{name}", a string.'
+        elif isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < float("inf"):
+            return f'The arguments must hold "{name}", a number that is not negative.'
+    return None
+
+
 async def open_surface(kind: str, config: SurfaceConfig) -> Surface:
     opener: Callable[[SurfaceConfig], Awaitable[Surface]] = _module(kind).open_surface
     return await opener(config)

@@ -11,8 +11,8 @@ from contractbench.contracts.clock import Site
 from contractbench.contracts.response import Json, Response
 from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
-from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, objection_to
-from contractbench.episode.surfaces.interface import Preview, SurfaceConfig
+from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface
+from contractbench.episode.surfaces.interface import Preview, SurfaceConfig, objection_to
 from contractbench.episode.surfaces.mcp_server import READ_RESOURCE, listed_tools, task_server
 from contractbench.errors import HarnessError, task_failed
 from contractbench.packs import TaskInfo

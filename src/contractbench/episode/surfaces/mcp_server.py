@@ -6,7 +6,7 @@ job. A tool named `read_resource` answers `resources/read` with a `mimeType` and
 """
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 from mcp import MCPError, types
 from mcp.server import Server
@@ -22,18 +22,22 @@ def listed_tools(tools: Mapping[str, Tool]) -> list[Tool]:
     return [tool for tool in reversed(list(tools.values())) if tool.name != READ_RESOURCE]
 
 
+def as_listing(tools: Iterable[Tool]) -> types.ListToolsResult:
+    return types.ListToolsResult(
+        tools=[
+            types.Tool(name=tool.name, description=tool.description, input_schema=dict(tool.parameters))
+            for tool in tools
+        ]
+    )
+
+
 def task_server(
     name: str, tools: Mapping[str, Tool], run: Callable[[str, Json], Awaitable[Response]]
 ) -> Server[object]:
     """`run` calls a handler of the task and waits for its answer."""
 
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[
-                types.Tool(name=tool.name, description=tool.description, input_schema=dict(tool.parameters))
-                for tool in listed_tools(tools)
-            ]
-        )
+        return as_listing(listed_tools(tools))
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         response = await run(call.name, call.arguments or {})

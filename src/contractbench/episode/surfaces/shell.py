@@ -9,10 +9,9 @@ from pathlib import PurePosixPath
 
 from contractbench.contracts.clock import ClockKind, Site, instant
 from contractbench.contracts.response import Json
-from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
 from contractbench.contracts.task import Task
-from contractbench.episode.surfaces.interface import Preview, SurfaceConfig
+from contractbench.episode.surfaces.interface import Preview, SurfaceConfig, objection_to, plain_tool
 from contractbench.errors import HarnessError, UsageError, unknown
 from contractbench.packs import TaskInfo
 from contractbench.sandbox import (
@@ -27,14 +26,10 @@ from contractbench.sandbox import (
 from contractbench.sandbox.cutoff import RULE
 from contractbench.sandbox.transcript import describe_cpu_limit
 
-BASH = Tool(
+BASH = plain_tool(
     "bash",
     "Run a command in a new bash shell and return its output.",
-    {
-        "type": "object",
-        "properties": {"command": {"type": "string", "description": "The command or script to run."}},
-        "required": ["command"],
-    },
+    command={"type": "string", "description": "The command or script to run."},
 )
 
 _PROGRAM_MISSING = 127
@@ -88,10 +83,9 @@ class ShellSurface:
         self.preamble = "PATH=~/bin:$PATH; "
 
     def objection(self, name: str, arguments: Json) -> str | None:
-        command = arguments.get("command")
-        if not isinstance(command, str):
-            return 'The arguments must hold "command", a string.'
-        if "\0" in command:
+        if objection := objection_to(BASH, arguments):
+            return objection
+        if "\0" in arguments["command"]:
             return "A command can't hold a NUL character. Write it as an escape, as in printf '\\0'."
         return None
 

@@ -9,13 +9,12 @@ from playwright.async_api import BrowserContext, Error, Locator, Page
 
 from contractbench.contracts.clock import Site
 from contractbench.contracts.response import Json
-from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
 from contractbench.episode.surfaces.browser.chromium import require_chromium, shared_browser
 from contractbench.episode.surfaces.browser.snapshot import TEXT_FIELDS, Snapshot
 from contractbench.episode.surfaces.browser.traffic import BrowserTraffic
-from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface, objection_to
-from contractbench.episode.surfaces.interface import Preview, SurfaceConfig
+from contractbench.episode.surfaces.in_process import WAIT, InProcessSurface
+from contractbench.episode.surfaces.interface import Preview, SurfaceConfig, objection_to, plain_tool
 from contractbench.errors import HarnessError, task_failed
 from contractbench.packs import TaskInfo
 from contractbench.sandbox.interface import CommandResult, Limits
@@ -26,18 +25,14 @@ _TICKED_MS = 120_000
 """Page timers run normally in this last part of a wait. Earlier, each fires once, as in a sleeping tab."""
 
 
-def _tool(name: str, description: str, **properties: Json) -> Tool:
-    return Tool(name, description, {"type": "object", "properties": properties, "required": [*properties]})
-
-
 _REF = {"type": "integer", "description": "The element's ref in the snapshot."}
 _TOOLS = {
     tool.name: tool
     for tool in (
-        _tool("open", "Go to a URL.", url={"type": "string", "description": "A URL or a path."}),
-        _tool("snapshot", "Read the page as it is now, without loading it again."),
-        _tool("click", "Click a link or a button.", ref=_REF),
-        _tool(
+        plain_tool("open", "Go to a URL.", url={"type": "string", "description": "A URL or a path."}),
+        plain_tool("snapshot", "Read the page as it is now, without loading it again."),
+        plain_tool("click", "Click a link or a button.", ref=_REF),
+        plain_tool(
             "type",
             "Replace what a text field holds.",
             ref=_REF,
