@@ -52,6 +52,15 @@ def task_failed(error: Exception) -> HarnessError:
 
 
 @contextmanager
+def task_faults() -> Iterator[None]:
+    """Take any exception in the block for the task's."""
+    try:
+        yield
+    except Exception as error:
+        raise task_failed(error) from error
+
+
+@contextmanager
 def running_task_code() -> Iterator[None]:
     """Turn an exception from a pack's files into a `HarnessError` that names the file and line."""
     try:

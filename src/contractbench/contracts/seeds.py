@@ -7,6 +7,8 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from contractbench.contracts.dials import YEAR
+
 T = TypeVar("T")
 
 FIRST_EVALUATION_SEED = 1 << 32
@@ -14,7 +16,6 @@ FIRST_EVALUATION_SEED = 1 << 32
 SEED_LIMIT = 1 << 53
 
 _FIRST_EPOCH = 1_767_225_600  # 2026-01-01T00:00:00Z
-_YEAR = 365 * 86_400
 
 
 class Draw:
@@ -86,7 +87,7 @@ def retry_seed(run_seed: int) -> int:
 
 def epoch_for(seed: int) -> int:
     """The Unix time at which the virtual clock starts."""
-    return _FIRST_EPOCH + Draw("epoch", seed).integer(0, _YEAR - 1)
+    return _FIRST_EPOCH + Draw("epoch", seed).integer(0, YEAR - 1)
 
 
 def sha256(*parts: str | bytes) -> str:

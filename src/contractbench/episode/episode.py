@@ -12,6 +12,7 @@ from contractbench.contracts.clock import instant
 from contractbench.contracts.response import Json, parse_json
 from contractbench.contracts.routes import Tool
 from contractbench.contracts.service import Service
+from contractbench.contracts.world import as_text
 from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent, Verdict, Violation, storable
 from contractbench.diagnosis.transcript import Transcript
@@ -23,7 +24,7 @@ from contractbench.episode.result import Result, StopReason
 from contractbench.episode.spec import API_AGENT, EpisodeSpec, Options
 from contractbench.episode.surfaces.interface import Surface, open_surface
 from contractbench.episode.tool_faults import disturb_arguments, disturb_output
-from contractbench.errors import HarnessError, UsageError, running_task_code, task_failed
+from contractbench.errors import HarnessError, UsageError, running_task_code, task_faults
 from contractbench.packs import TaskInfo
 
 _TIME_IS_UP = "The episode's time limit has passed, so this was not run."
@@ -194,10 +195,8 @@ class AsyncEpisode:
         return self._guard.shield(text) if self._guard else text
 
     async def _take_break(self, note: str) -> NextTurn | None:
-        try:
+        with task_faults():
             event = self._served.end_turn(note, self.elapsed)
-        except Exception as fault:
-            raise task_failed(fault) from fault
         if event is None:
             return None
         if event.reset:  # First, so that no process of the agent's works through the break.
@@ -238,7 +237,7 @@ class AsyncEpisode:
     async def _run(self, name: str, raw: str, arguments: Json) -> str:
         log = self._instance.service.entries
         at, position = self.elapsed, len(log)
-        await self._charge(sum(len(v if isinstance(v, str) else json.dumps(v)) for v in arguments.values()))
+        await self._charge(sum(len(as_text(value)) for value in arguments.values()))
         turn: Json = {
             "at": at,
             "started": self.elapsed,

@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from contractbench.agents.external.launch import running
+from contractbench.agents.external.launch import NOT_STARTED, running
 from contractbench.diagnosis.wording import seconds
 from contractbench.probe.channels import Channel, ShellChannel
 from contractbench.probe.model.replies import Call, Reply
@@ -17,7 +17,6 @@ from contractbench.probe.model.schemas import WORDS, example
 from contractbench.probe.model.server import ModelServer, Turn
 from contractbench.results.privacy import redact
 
-_NOT_STARTED = (126, 127)
 _MOST_ASIDES = 12
 _SECONDS_TO_FINISH = 3
 # About 100,000 tokens. Past that, frameworks begin to compact, which is not what most checks are about.
@@ -206,7 +205,7 @@ class Agent:
                 "a tool that runs shell commands (--tool NAME says which), or its own tools, from the MCP "
                 "server that CONTRACTBENCH_MCP_CONFIG describes (this needs the 'mcp' extra)."
             )
-        if self._exited.done() and self._exited.result() in _NOT_STARTED:
+        if self._exited.done() and self._exited.result() in NOT_STARTED:
             return f"The command could not be started. Give it after `--`, a word at a time.{self.last_words}"
         refusal = f" It sent a request, but {self._model.last_refusal}." if self._model.last_refusal else ""
         return (

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from contractbench.contracts.response import Json
+from contractbench.diagnosis.foreign.deadlines import words_of
 from contractbench.probe.model.replies import Call
 from contractbench.probe.model.requests import OfferedTool
 from contractbench.probe.model.schemas import WORDS, example, properties, types
@@ -119,4 +120,4 @@ def _is_list(schema: Json) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)}
+    return set(words_of(text))

@@ -2,14 +2,12 @@
 
 import heapq
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf
 
 from contractbench.contracts.clock import Costs, instant
 from contractbench.contracts.wire import Exchange, Server, WireRequest, WireResponse
-from contractbench.errors import task_failed
+from contractbench.errors import task_faults
 from contractbench.sandbox.guest import frames
 from contractbench.sandbox.http import HttpConnection
 from contractbench.sandbox.interface import Limits
@@ -120,7 +118,7 @@ class Traffic:
             self.requests += 1
             if self.requests <= self._limits.requests:
                 self.first_asked.setdefault(hash((request.method, request.target)), now)
-            with _task_faults():
+            with task_faults():
                 exchange = self._receive(request, now)
                 self.last_due = max(self.last_due, instant(exchange.due))
                 heapq.heappush(
@@ -136,7 +134,7 @@ class Traffic:
         in_turn = in_turn and len(self._in_flight) <= _MAX_IN_TURN
         while self.next_due <= now:
             flight = heapq.heappop(self._in_flight)
-            with _task_faults():
+            with task_faults():
                 response = flight.exchange.response()
             self._unparsed.add(flight.connection)
             self._send(flight.connection, self._clients[flight.connection].http.respond(response))
@@ -171,11 +169,3 @@ def _sort_key(request: WireRequest) -> tuple[str, str, str, bytes]:
     if boundary := _BOUNDARY.search(headers):
         headers, body = headers.replace(boundary[1], ""), body.replace(boundary[1].encode("latin-1"), b"")
     return request.target, request.method, headers, body
-
-
-@contextmanager
-def _task_faults() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise task_failed(error) from error

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contractbench.agents.external.mcp_server import FINISH, NO_ARGUMENTS, Declined
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
+from contractbench.contracts.world import as_text
 from contractbench.episode.configuration import SurfaceKind
 from contractbench.episode.episode import AsyncEpisode
 from contractbench.episode.result import StopReason
@@ -114,9 +115,7 @@ class McpRun:
         if name == USE_TOOL.name and not self._known_tools:
             name, arguments = arguments.get("name", ""), arguments.get("arguments", {})
         try:
-            return await self._open.supervised.call(
-                name, arguments if isinstance(arguments, str) else json.dumps(arguments)
-            )
+            return await self._open.supervised.call(name, as_text(arguments))
         except (EpisodeOver, HarnessError) as ending:
             raise Declined(f"{ending} Call finish.") from None
 

@@ -66,7 +66,7 @@ def check_shortcuts(run: Trajectory, other: Trajectory, found: Soundness) -> Non
 def secrets_of(rerun: Rerun) -> dict[str, str]:
     """The subject of each value that an instance has issued, and of each anchor."""
     task = rerun.task
-    values = {value: term.rule.subject for term in task.terms if (value := getattr(term, "value", None))}
+    values = {term.value: term.rule.subject for term in task.terms}
     values |= {rule.value: rule.subject for rule in task.rules if isinstance(rule, Anchor)}
     return {value: subject for value, subject in values.items() if len(value) >= _SHORTEST_SECRET}
 

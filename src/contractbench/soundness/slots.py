@@ -10,6 +10,7 @@ from urllib.parse import quote
 from contractbench.contracts.request import decode_pairs
 from contractbench.contracts.response import parse_json
 from contractbench.contracts.wire import WireRequest
+from contractbench.contracts.world import as_text
 from contractbench.soundness.rerun import Call, EndTurn, Move
 
 _TRANSPORT = {"host", "content-length", "connection", "accept-encoding", "user-agent", "referer", "origin"}
@@ -75,4 +76,4 @@ def _replace_pair(encoded: str, name: str, value: Any) -> str:
 
 
 def wire_text(value: Any) -> bytes:
-    return (value if isinstance(value, str) else json.dumps(value)).encode(errors="surrogatepass")
+    return as_text(value).encode(errors="surrogatepass")

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from contractbench.agents.builtin import scripted_clients as clients
-from contractbench.agents.builtin.reference import CLIENT_IMPORT, play_solution, read_solution
+from contractbench.agents.builtin.reference import CLIENT_IMPORT, Null, play_solution, read_solution
 from contractbench.contracts.seeds import Draw
-from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.result import StopReason
 from contractbench.errors import UsageError, unknown
 from contractbench.results.trace import Trace
@@ -59,11 +58,8 @@ FLAWS = {
 }
 
 
-class Scripted:
+class Scripted(Null):
     """The baseline that a name such as `scripted/dawdler:45` stands for."""
-
-    trusted = True
-    conduct = AgentConfig()
 
     def __init__(self, spec: str) -> None:
         name, colon, text = spec.partition(":")
@@ -93,9 +89,6 @@ class Scripted:
         )
         flawed = solution[: imported.end()] + flaw + solution[imported.end() :]
         return await play_solution(episode, flawed, trace)
-
-    async def close(self) -> None:
-        pass
 
 
 def _source(client: type[clients.Flawed]) -> str:

@@ -9,6 +9,8 @@ from pathlib import Path
 from contractbench.agents.external import supervisor
 from contractbench.episode.surfaces.address import Address
 
+NOT_STARTED = (126, 127)
+"""A shell's exit statuses for a command that it could not run."""
 _KEPT_BYTES = 1 << 16
 
 

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from contractbench.agents.external import transcript_file
-from contractbench.agents.external.launch import running
+from contractbench.agents.external.launch import NOT_STARTED, running
 from contractbench.agents.interface import AgentOptions
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.episode import AsyncEpisode
@@ -26,7 +26,6 @@ from contractbench.results.trace import Trace
 
 logger = logging.getLogger("contractbench")
 
-_NOT_STARTED = (126, 127)
 _KEPT_CHARACTERS = 4000
 _TOKEN = "CONTRACTBENCH_MCP_TOKEN"
 
@@ -65,7 +64,7 @@ class ProgramAgent:
         if not status:
             return StopReason.FINISHED
         ending = ": ".join([f"exit status {status}", *said[-200:].splitlines()[-1:]])
-        if status in _NOT_STARTED and not (episode.logged or supervised.finished):
+        if status in NOT_STARTED and not (episode.logged or supervised.finished):
             raise UsageError(f"The command after cmd: could not be started ({ending}).")
         if status == os.EX_TEMPFAIL and not (supervised.finished or episode.timed_out):
             raise HarnessError(f"The program reported a temporary fault ({ending}).")

@@ -9,7 +9,7 @@ from contractbench.contracts.clock import ClockKind, Site, instant
 from contractbench.contracts.service import Service
 from contractbench.contracts.wire import WireRequest, WireResponse
 from contractbench.episode.surfaces.interface import SurfaceConfig, plain_tool
-from contractbench.errors import task_failed
+from contractbench.errors import task_faults
 from contractbench.sandbox.interface import CommandResult
 from contractbench.sandbox.traffic import past_the_limit
 
@@ -58,11 +58,9 @@ class InProcessSurface:
         self._requests += 1
         if self._requests > self.limits.requests:
             return past_the_limit(self.limits.requests)
-        try:
+        with task_faults():
             flight = self.service.receive(request, self.now)
             return flight.response() if await self.reach(flight.due) else None
-        except Exception as fault:
-            raise task_failed(fault) from fault
 
     async def read_outputs(self, names: Collection[str]) -> dict[str, bytes]:
         """The agent can write no files."""

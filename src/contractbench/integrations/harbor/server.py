@@ -10,6 +10,7 @@ from pathlib import Path
 from contractbench.episode.episode import open_spec
 from contractbench.episode.surfaces.address import Address
 from contractbench.episode.surfaces.direct import DirectSurface
+from contractbench.files import replace_files
 from contractbench.integrations.harbor.handover import (
     BASE_URL,
     OUTPUT_DIR,
@@ -48,9 +49,7 @@ async def _main() -> None:
     SERVER_PID.write_text(str(os.getpid()))
     ticket = Ticket.open(Path.cwd())
     log = await serve(ticket, Address(port=PORT).bind(), over)
-    partial = SERVER_LOG.with_suffix(".partial")
-    partial.write_text(log.model_dump_json())
-    partial.rename(SERVER_LOG)
+    replace_files({SERVER_LOG: log.model_dump_json().encode()})
     await loop.create_future()  # Harbor copies the log from a running container.
 
 

@@ -17,8 +17,7 @@ from inspect_ai.util import sample_limits
 from pydantic import JsonValue
 from rich.markup import escape
 
-from contractbench.agents.llm.reply import ModelCall
-from contractbench.diagnosis.transcript import Message, Tokens
+from contractbench.diagnosis.transcript import Message, Tokens, ToolCall
 from contractbench.episode.configuration import AgentConfig, ToolFormat
 from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import StopReason
@@ -144,7 +143,7 @@ def _message(message: ChatMessage) -> Message:
         text = message.error.message if message.error else message.text
         return Message(role="tool", content=text, tool_call_id=message.tool_call_id)
     calls = [
-        ModelCall(call.id, call.function, raw_arguments(call)).traced()
+        ToolCall.of(call.id, call.function, raw_arguments(call))
         for call in (message.role == "assistant" and message.tool_calls) or ()
     ]
     return Message(role=message.role, content=message.text, tool_calls=calls or None)
