@@ -7,7 +7,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from contractbench.errors import UsageError
-from contractbench.results.privacy import SECRET_VARIABLES, redact, redact_reply
+from contractbench.results.privacy import SECRET_VARIABLES, redact, redact_reply, with_names
 
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=%-]{12,}")
 _SEPARATOR = re.compile(r"[\s;,:]+")
@@ -55,14 +55,8 @@ class Secrets:
         self._tokens |= dict.fromkeys(filter(_TOKEN.fullmatch, _SEPARATOR.split(value)), name)
 
     def hide(self, text: str) -> str:
-        return _replace(redact(text), self._names | self._tokens)
+        return with_names(redact(text), self._names | self._tokens)
 
     def hide_in_reply(self, text: str) -> str:
         """Hides only credentials. A value such as `application/json` may also be in an honest command."""
-        return _replace(redact_reply(text), self._tokens)
-
-
-def _replace(text: str, names: dict[str, str]) -> str:
-    for secret in sorted(names, key=len, reverse=True):
-        text = text.replace(secret, f"[{names[secret]}]")
-    return text
+        return with_names(redact_reply(text), self._tokens)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 SECRET_VARIABLES = {"AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_CLIENT_CERTIFICATE_PASSWORD"}
 """The environment variables that a key has been read from. Names like *_API_KEY are redacted too."""
@@ -22,9 +23,7 @@ def secrets() -> dict[str, str]:
 
 def redact(text: str) -> str:
     """Replace each API key in `text` with the name of its variable."""
-    for key, name in secrets().items():
-        text = text.replace(key, f"[{name}]")
-    return text
+    return with_names(text, secrets())
 
 
 def redact_reply(text: str) -> str:
@@ -32,10 +31,16 @@ def redact_reply(text: str) -> str:
 
     A provider can repeat only the keys that it is sent, so no other variable counts.
     """
-    for key, name in secrets().items():
-        sent = any(os.environ.get(variable, "").strip() == key for variable in SECRET_VARIABLES)
-        if sent and not _WORDS.fullmatch(key):
-            text = text.replace(key, f"[{name}]")
+    sent = {os.environ.get(variable, "").strip() for variable in SECRET_VARIABLES}
+    return with_names(
+        text, {key: name for key, name in secrets().items() if key in sent and not _WORDS.fullmatch(key)}
+    )
+
+
+def with_names(text: str, names: Mapping[str, str]) -> str:
+    """Put each secret's name in its place. The longest goes first, since it may hold another."""
+    for secret in sorted(names, key=len, reverse=True):
+        text = text.replace(secret, f"[{names[secret]}]")
     return text
 
 

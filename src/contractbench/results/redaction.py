@@ -9,6 +9,7 @@ import operator
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -20,7 +21,7 @@ from contractbench.episode.configuration import Configuration
 from contractbench.episode.instance import Instance, replay
 from contractbench.episode.spec import EpisodeSpec
 from contractbench.packs import TaskInfo
-from contractbench.results.privacy import secrets
+from contractbench.results.privacy import secrets, with_names
 from contractbench.results.reader import StoredEpisode
 from contractbench.results.record import verdict_fields
 
@@ -146,14 +147,7 @@ def _stored_forms(text: str) -> Iterator[bytes]:
 
 
 def _hiding(key: str, name: str) -> Change:
-    forms = spellings(key)
-
-    def hide(text: str) -> str:
-        for spelling in forms:
-            text = text.replace(spelling, f"[{name}]")
-        return text
-
-    return hide
+    return partial(with_names, names=dict.fromkeys(spellings(key), name))
 
 
 def _judged(episode: StoredEpisode, task: TaskInfo | None) -> tuple[str, StoredEpisode | None]:
