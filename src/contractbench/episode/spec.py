@@ -1,6 +1,6 @@
 """`EpisodeSpec`, which says all that decides an episode, and how a user's settings become one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from math import inf
@@ -253,13 +253,15 @@ def configure_served(
     return asked.model_copy(update=settled)
 
 
+def require_dials(tasks: Sequence[TaskInfo], names: Iterable[str]) -> None:
+    known = {name for task in tasks for name in task.dials}
+    for name in set(names) - known:
+        raise UsageError(f"{unknown('dial', name, known)} None of the selected tasks has it.")
+
+
 def changed_dials(tasks: Sequence[TaskInfo], asked: Mapping[str, DialValue]) -> dict[str, DialValue]:
     """The settings that change some task, checked against every task that has them and properly typed."""
-    known = {name for task in tasks for name in task.dials}
-    for name in asked.keys() - known:
-        if not known:
-            raise UsageError(f"Can't set {name!r}: the selected tasks have no dials.")
-        raise UsageError(f"{unknown('dial', name, known)} None of the selected tasks has it.")
+    require_dials(tasks, asked)
     changed: dict[str, DialValue] = {}
     for task in tasks:
         if own := {name: value for name, value in asked.items() if name in task.dials}:

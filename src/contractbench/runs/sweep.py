@@ -9,8 +9,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from contractbench.episode.configuration import DialValue, spell_dial
-from contractbench.episode.spec import changed_dials
-from contractbench.errors import UsageError, unknown
+from contractbench.episode.spec import changed_dials, require_dials
+from contractbench.errors import UsageError
 from contractbench.packs import TaskInfo
 from contractbench.runs.plan import Plan
 from contractbench.runs.resuming import earlier_records
@@ -29,9 +29,7 @@ class Grid:
     @classmethod
     def of(cls, asked: Mapping[str, Sequence[str]], selected: Sequence[TaskInfo]) -> "Grid":
         """Check each value against each task. The order in which things were asked for changes nothing."""
-        known = {name for task in selected for name in task.dials}
-        for name in asked.keys() - known:
-            raise UsageError(f"{unknown('dial', name, known)} None of the selected tasks has it.")
+        require_dials(selected, asked)
         tasks = [task for task in selected if asked.keys() <= task.dials.keys()]
         if not tasks:
             raise UsageError(f"No selected task has all of {', '.join(asked)}. Sweep them one at a time.")
