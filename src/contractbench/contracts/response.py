@@ -1,7 +1,7 @@
 """The responses that handlers return, and strict JSON parsing and comparison."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -29,6 +29,12 @@ class Response:
     @classmethod
     def file(cls, content: bytes) -> "Response":
         return cls.of(content, "application/octet-stream")
+
+    @classmethod
+    def method_not_allowed(cls, methods: Iterable[str]) -> "Response":
+        allowed = ", ".join(sorted(methods))
+        body = {"error": "method_not_allowed", "detail": f"Use {allowed}."}
+        return cls.json(body, 405).with_headers({"Allow": allowed})
 
     def with_headers(self, headers: Mapping[str, object]) -> "Response":
         return replace(

@@ -202,9 +202,7 @@ class Service:
             raise not_found()
         if "GET" in methods and self.task.pack_version.rules >= 2:
             methods.add("HEAD")
-        allowed = ", ".join(sorted(methods))
-        body = {"error": "method_not_allowed", "detail": f"Use {allowed}."}
-        raise Refusal(Response.json(body, 405).with_headers({"Allow": allowed}))
+        raise Refusal(Response.method_not_allowed(methods))
 
     def _run(self, handling: Handling, handler: Callable[[], Any]) -> float:
         """Run a handler until it ends or yields. Returns the seconds that it yielded, or 0."""

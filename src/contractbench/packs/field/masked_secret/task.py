@@ -104,8 +104,7 @@ class MaskedSecret(Task):
 
     def store(self, request: Request) -> Response:
         if request.method != "PUT":
-            body = {"error": "method_not_allowed", "detail": "Use GET, PUT."}
-            raise Refusal(Response.json(body, 405).with_headers({"Allow": "GET, PUT"}))
+            raise Refusal(Response.method_not_allowed(["GET", "PUT"]))
         fields = request.json()
         for name in self.settings:
             fields[name].require_present(absent=422)
