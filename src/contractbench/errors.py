@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class UsageError(ValueError):
@@ -43,6 +47,13 @@ def missing_extra(extra: str, purpose: str) -> UsageError:
     """The error for an optional dependency that is not installed."""
     return UsageError(
         f"{purpose} needs the {extra!r} extra. In a ContractBench checkout, run: pip install '.[{extra}]'"
+    )
+
+
+def invalid_fields(error: "ValidationError") -> str:
+    """Each field and what is wrong with it. `str(error)` also quotes the input, which may be a key."""
+    return "; ".join(
+        f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors()
     )
 
 

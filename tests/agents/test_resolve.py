@@ -109,6 +109,7 @@ def test_a_users_aliases_are_read_despite_a_bom_and_crlf_and_replace_ours():
     [
         ("[a", "Can't read the model aliases in .*models.toml"),
         ('a = "opnai/m"', "Did you mean 'openai'"),
+        ("a = 3", r"not valid \(Input should be"),
         ('[a-1.5]\nmodel = "vllm/m"', "needs quotes"),
         ('[a]\nmodel = "vllm/m"\nprice = { input = -1, output = 1 }', "price.input"),
         (f'[a]\nmodel = "vllm/m"\nkey_variable = "{KEY}"', "key_variable"),

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from contractbench.contracts.versions import NEWEST_RULES, PackVersion
 from contractbench.diagnosis.labels import Cause, Label
-from contractbench.errors import UsageError
+from contractbench.errors import UsageError, invalid_fields
 
 M = TypeVar("M", bound=BaseModel)
 _Version = Annotated[str, Field(pattern=r"^\d+\.\d+\.\d+$")]
@@ -86,9 +86,6 @@ def read_toml(file: Path, model: type[M]) -> M:
     try:
         return model.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
-        faults = "; ".join(
-            f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors()
-        )
-        raise UsageError(f"Fix {file}: {faults}") from error
+        raise UsageError(f"Fix {file}: {invalid_fields(error)}") from error
     except (OSError, ValueError) as error:
         raise UsageError(f"Can't read {file}: {error}") from error

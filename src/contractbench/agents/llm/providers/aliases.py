@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, f
 
 from contractbench.agents.llm.additions import check_body, check_header
 from contractbench.agents.llm.providers.catalog import split_model
-from contractbench.errors import UsageError
+from contractbench.errors import UsageError, invalid_fields
 
 FILE_VARIABLE = "CONTRACTBENCH_MODELS"
 _VARIABLE = r"^[A-Z_][A-Z0-9_]*$"
@@ -86,9 +86,8 @@ def _read(path: Path) -> dict[str, Alias]:
         try:
             aliases[name] = Alias.model_validate({"model": table} if isinstance(table, str) else table)
         except ValidationError as error:
-            faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise UsageError(
-                f"The alias {name!r} in {path} is not valid ({faults}). "
+                f"The alias {name!r} in {path} is not valid ({invalid_fields(error)}). "
                 f"Its fields are {', '.join(Alias.model_fields)}; a name with a dot needs quotes."
             ) from None
     return aliases
