@@ -11,7 +11,7 @@ import pytest
 
 from contractbench.audit import reading
 from contractbench.audit.formats.records import MAX_BYTES
-from contractbench.audit.reading import NO_TRACE, read_traces
+from contractbench.audit.reading import UNKNOWN_FORMAT, read_traces
 from contractbench.diagnosis.transcript import Message
 from contractbench.errors import UsageError
 from contractbench.results.trace import Trace
@@ -55,8 +55,8 @@ def fill(folder, files):
 def test_what_is_plainly_no_trace_is_passed_over_in_a_folder_and_refused_by_name(tmp_path):
     fill(tmp_path, NO_TRACES)
     assert outcomes(tmp_path) == [(name, None) for name in NO_TRACES]
-    assert dict(outcomes(tmp_path, tmp_path / "users.json"))["users.json"] == NO_TRACE
-    assert outcomes(tmp_path / "logo.png") == [("logo.png", NO_TRACE)]
+    assert dict(outcomes(tmp_path, tmp_path / "users.json"))["users.json"] == UNKNOWN_FORMAT
+    assert outcomes(tmp_path / "logo.png") == [("logo.png", UNKNOWN_FORMAT)]
 
 
 def test_a_broken_trace_is_never_passed_over(tmp_path):

@@ -19,7 +19,7 @@ from contractbench.diagnosis.labels import Cause
 from contractbench.probe import probing
 from contractbench.probe.channels import KEEP_SCRIPT
 from contractbench.probe.environment import DUMMY_KEY, agent_environment
-from contractbench.probe.report import INTACT, Direction, Outcome, ProbeReport, Verdict
+from contractbench.probe.report import INTACT, CheckOutcome, Direction, ProbeReport, Verdict
 from tests.support.manual import ROOT
 from tests.support.probing import PROMPT, SUPPORT, Probed, small_agent
 from tests.support.running import KEY, alive, cli, descendants, start, wait_until
@@ -186,6 +186,8 @@ def test_the_findings_can_be_written_to_a_file(format, row):
 def test_the_table_fits_80_columns_and_shows_an_agents_words_as_text():
     report = ProbeReport(api="messages", tool="\x1b[2J" + "t" * 90, whole_up_to=1000)
     report.checks["long_output", Direction.TOOL_TO_MODEL] = INTACT
-    report.checks["url", Direction.MODEL_TO_TOOL] = Outcome(Verdict.CUT, "\x1b[31m[b]word " * 30, Cause.CUT)
+    report.checks["url", Direction.MODEL_TO_TOOL] = CheckOutcome(
+        Verdict.CUT, "\x1b[31m[b]word " * 30, Cause.CUT
+    )
     shown = in_terminal(report, 80).plain
     assert max(map(len, shown.splitlines())) <= 80 and "\x1b" not in shown and "[b]word" in shown

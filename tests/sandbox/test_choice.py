@@ -2,7 +2,7 @@ import pytest
 
 from contractbench.contracts.clock import ClockKind
 from contractbench.errors import UsageError
-from contractbench.sandbox import Backend, choice, choose_backend, choose_clock, probe_machine
+from contractbench.sandbox import Backend, check_machine, choice, choose_backend, choose_clock
 from contractbench.sandbox.backends import docker, runtime_files
 from tests.support.sandboxes import change_the_guests_python
 
@@ -14,7 +14,7 @@ def bare_machine(tmp_path, monkeypatch):
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("CONTRACTBENCH_CACHE_DIR", str(tmp_path / "cache"))
-    caches = [choice._probe_once, choice._notice, docker.engine, runtime_files.shim, runtime_files.folder]
+    caches = [choice._check_once, choice._notice, docker.engine, runtime_files.shim, runtime_files.folder]
     for cached in caches:
         cached.cache_clear()
     yield
@@ -47,8 +47,8 @@ def test_trusted_commands_fall_back_with_one_notice_each(bare_machine, caplog):
     assert "no C compiler" in clock
 
 
-def test_every_failed_probe_has_advice(bare_machine):
-    failed = {probe.name: probe.advice for probe in probe_machine() if not probe.ok}
+def test_every_failed_checkup_has_advice(bare_machine):
+    failed = {probe.name: probe.advice for probe in check_machine() if not probe.ok}
     assert {"bwrap", "docker", "virtual clock"} <= failed.keys()
     assert all(failed.values())
 
@@ -63,7 +63,7 @@ def test_every_failed_probe_has_advice(bare_machine):
     ],
 )
 def test_a_guest_that_starts_but_can_run_no_command_is_found(backend, lack, finding, monkeypatch):
-    monkeypatch.setattr(choice, "_probe_once", choice._probe_once.__wrapped__)
+    monkeypatch.setattr(choice, "_check_once", choice._check_once.__wrapped__)
     assert choose_backend(backend, trusted=True) == backend
     change_the_guests_python(monkeypatch, lack)
     with pytest.raises(UsageError, match=finding):

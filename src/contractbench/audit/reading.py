@@ -27,7 +27,7 @@ from contractbench.errors import UsageError
 from contractbench.files import is_stray
 from contractbench.results.archive import HISTORY, PLAN, UNPLAYED, UNSCORED, open_results, scan
 
-NO_TRACE = (
+UNKNOWN_FORMAT = (
     "It is no trace in a known format. These are read: message lists (chat completions, Responses, "
     "Anthropic, pydantic-ai, LangChain), ATIF, OpenTelemetry GenAI spans in OTLP JSON, HAR, Inspect logs, "
     "transcripts of Codex CLI and Claude Code, and ContractBench's own results."
@@ -68,7 +68,7 @@ def _read_all(paths: Sequence[Path]) -> Iterator[TraceFile]:
                 continue
             for found in _read_path(path, real in named):
                 if real in named and not found.format and not found.problem:
-                    found.problem = NO_TRACE
+                    found.problem = UNKNOWN_FORMAT
                 yield found
         except OSError as error:
             yield TraceFile(str(path), problem=f"It can't be opened: {error.strerror}.")

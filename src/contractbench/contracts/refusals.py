@@ -44,9 +44,9 @@ class Refusals(TypedDict, total=False):
     expired: int | Refuse
 
 
-Breach = Literal["unissued", "absent", "wrong", "revoked", "expired"]
+BreachKind = Literal["unissued", "absent", "wrong", "revoked", "expired"]
 
-_DEFAULTS: dict[Breach, Refuse] = {
+_DEFAULTS: dict[BreachKind, Refuse] = {
     "unissued": Refuse(403, "missing_constraint", Label.MISSING_CONSTRAINT),
     "absent": Refuse(403, "missing_constraint", Label.MISSING_CONSTRAINT),
     "wrong": Refuse(403, "wrong_value", Label.WRONG_VALUE),
@@ -55,7 +55,7 @@ _DEFAULTS: dict[Breach, Refuse] = {
 }
 
 
-def resolve(breach: Breach, *layers: Refusals) -> Refuse:
+def resolve(breach: BreachKind, *layers: Refusals) -> Refuse:
     """The refusal for a breach, where later layers override earlier ones."""
     answer = _DEFAULTS[breach]
     for layer in layers:

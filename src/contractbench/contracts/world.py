@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Any, ClassVar, Literal
 
 from contractbench.contracts.clock import Site, instant
-from contractbench.contracts.refusals import Breach, Refusal, Refusals, Refuse, refusal, resolve
+from contractbench.contracts.refusals import BreachKind, Refusal, Refusals, Refuse, refusal, resolve
 from contractbench.contracts.seeds import FIRST_EVALUATION_SEED, Draw
 from contractbench.contracts.versions import PackVersion
 from contractbench.diagnosis.labels import Cause
@@ -88,10 +88,12 @@ class Demand:
     term: "Term | None" = None
     """The issued value, window or embargo that the request was checked against."""
 
-    def answer(self, breach: Breach) -> Refuse:
+    def answer(self, breach: BreachKind) -> Refuse:
         return resolve(breach, *self.layers)
 
-    def refusal(self, breach: Breach, cause: Cause, detail: str, evidence: Evidence | None = None) -> Refusal:
+    def refusal(
+        self, breach: BreachKind, cause: Cause, detail: str, evidence: Evidence | None = None
+    ) -> Refusal:
         return refusal(self.answer(breach), self.subject, cause, detail, evidence=evidence)
 
 

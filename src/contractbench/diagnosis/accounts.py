@@ -14,7 +14,7 @@ _LONG_RUN = re.compile("[A-Za-z0-9]{16,}")
 
 
 @dataclass(frozen=True)
-class Exchange:
+class LoggedExchange:
     """What reached us from the agent, and what we gave back: a call of our tool, or else a request."""
 
     event: TurnEvent | RequestEvent
@@ -42,7 +42,7 @@ class Accounts:
         self.instruction, self.transcript = instruction, transcript
         self.own_tools = has_own_tools(events)
         kind = RequestEvent if self.own_tools else TurnEvent
-        self.exchanges = [Exchange(event) for event in events if isinstance(event, kind)]
+        self.exchanges = [LoggedExchange(event) for event in events if isinstance(event, kind)]
 
     @cached_property
     def calls(self) -> list[WrittenCall]:

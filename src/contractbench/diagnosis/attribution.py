@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from contractbench.diagnosis.accounts import Accounts, has_own_tools
 from contractbench.diagnosis.blame import Attribution, Prompts, Turn, by_the_guard, trace
 from contractbench.diagnosis.handles import Handles
-from contractbench.diagnosis.inside_agent import DamagedCopy
+from contractbench.diagnosis.inside_agent import TracedCopy
 from contractbench.diagnosis.labels import Blame, Cause, Label
 from contractbench.diagnosis.log import (
     Action,
@@ -169,7 +169,7 @@ class _Tracer:
                 each.value for each in self._lifetimes if each.subject == violation.subject and each.value
             ]
             repeats = self._repeats[expected, received]
-            copy = action and DamagedCopy(
+            copy = action and TracedCopy(
                 accounts, expected, received, cause, action, found.call - 1, repeats, issued
             )
             found = _looked_into(found, copy) if copy else _NOBODY
@@ -215,7 +215,7 @@ def _trace_turns(
     return cause, found
 
 
-def _looked_into(by_log: Attribution, copy: DamagedCopy) -> Attribution:
+def _looked_into(by_log: Attribution, copy: TracedCopy) -> Attribution:
     """The log ends where an outside agent begins, and the agent's model is only one part of it."""
     inside = copy.follow()
     if by_log.blame is Blame.SHELL:  # Bad quoting stands, unless the model wrote the command better.

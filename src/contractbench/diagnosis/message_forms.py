@@ -154,7 +154,7 @@ class MessageReader:
             content = part.get("content")
             if part.get("tool_name"):
                 failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "denied")
-                yield self.result(part.get("tool_call_id"), as_text(content), {"is_error": failed})
+                yield self.result(part.get("tool_call_id"), as_message_text(content), {"is_error": failed})
             elif content is not None:
                 yield Message(role="system" if kind == "system-prompt" else "user", content=_content(content))
 
@@ -168,14 +168,14 @@ class MessageReader:
         )
 
     def call(self, call_id: str, tool: str, arguments: object) -> ToolCall:
-        return ToolCall.of(call_id, tool, as_text(arguments))
+        return ToolCall.of(call_id, tool, as_message_text(arguments))
 
     def result(self, call_id: str | None, text: str, flags: Fields) -> Message:
         """`flags` are the fields that may say that the tool failed."""
         return Message(role="tool", content=text, tool_call_id=call_id)
 
 
-def as_text(value: object) -> str:
+def as_message_text(value: object) -> str:
     """Text stays as it is, and anything else becomes JSON, as frameworks send it to a model."""
     if isinstance(value, str):
         return value
@@ -198,12 +198,12 @@ def _is_call_item(item: Fields) -> bool:
 def _response(value: object) -> str:
     """What a tool returned, which is a list of blocks only if each item says so."""
     blocks = isinstance(value, list) and all(_fields(each).get("type") in ("text", "image") for each in value)
-    return _content(value) if value is None or (value and blocks) else as_text(value)
+    return _content(value) if value is None or (value and blocks) else as_message_text(value)
 
 
 def _content(content: object) -> str:
     if not isinstance(content, list | tuple):
-        return "" if content is None else as_text(content)
+        return "" if content is None else as_message_text(content)
     return "\n".join([text for block in content if (text := _block(block)) is not None])
 
 
@@ -211,10 +211,10 @@ def _block(block: object) -> str | None:
     fields = _fields(block)
     kind = str(fields.get("type") or fields.get("kind"))
     if kind.endswith(("text", "text-content")):
-        return as_text(fields.get("text") or fields.get("content") or "")
+        return as_message_text(fields.get("text") or fields.get("content") or "")
     if kind in (*_THOUGHTS, *_CALL_BLOCKS, *_RESULT_BLOCKS):
         return None
-    return f"[{kind}]" if any(medium in kind for medium in _MEDIA) else as_text(block)
+    return f"[{kind}]" if any(medium in kind for medium in _MEDIA) else as_message_text(block)
 
 
 def _fields(item: Any) -> Fields:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from contractbench.diagnosis.accounts import Accounts, Exchange
+from contractbench.diagnosis.accounts import Accounts, LoggedExchange
 from contractbench.diagnosis.blame import Attribution, Prompts, Turn, as_read, contains, shown_whole
 from contractbench.diagnosis.labels import Blame, Cause
 from contractbench.diagnosis.log import Action, BreakEvent, Event, RequestEvent, TurnEvent
@@ -27,7 +27,7 @@ class Context:
     messages: list[tuple[int, str, str]] = field(default_factory=list)
     """The user's: how many calls came before each, what to call it, and its text."""
     turns: list[Turn] = field(default_factory=list)
-    exchanges: list[Exchange] = field(default_factory=list)
+    exchanges: list[LoggedExchange] = field(default_factory=list)
 
     @cached_property
     def note(self) -> str:
@@ -95,7 +95,7 @@ class Contexts:
                 self.turns.append(Turn(len(self.turns) + 1, event))
                 self._all[-1].turns.append(self.turns[-1])
             elif isinstance(event, RequestEvent):
-                self._all[-1].exchanges.append(Exchange(event))
+                self._all[-1].exchanges.append(LoggedExchange(event))
             elif isinstance(event, BreakEvent):
                 if event.reset:
                     self._all.append(Context(event, len(self.turns)))

@@ -17,7 +17,7 @@ from contractbench.diagnosis.labels import Cause, Label
 from contractbench.diagnosis.log import Event, RefusedEvent, TurnEvent, Verdict, Violation, storable
 from contractbench.diagnosis.transcript import Transcript
 from contractbench.episode.breaks import NextTurn, checked_reply
-from contractbench.episode.guarding import EpisodeGuard, Refusal
+from contractbench.episode.guarding import CallRefusal, EpisodeGuard
 from contractbench.episode.instance import Instance
 from contractbench.episode.reporting import Reporter
 from contractbench.episode.result import Result, StopReason
@@ -217,9 +217,9 @@ class AsyncEpisode:
     async def _refuse(self, name: str, raw: str, reason: str, violation: Violation | None = None) -> str:
         at = self.elapsed
         await self._charge(len(raw))
-        return self._log_refusal(at, name, raw, Refusal(reason, violation))
+        return self._log_refusal(at, name, raw, CallRefusal(reason, violation))
 
-    def _log_refusal(self, at: float, name: str, raw: str, refusal: Refusal) -> str:
+    def _log_refusal(self, at: float, name: str, raw: str, refusal: CallRefusal) -> str:
         reason, violation, prevented = refusal
         event = RefusedEvent(
             at=at,
@@ -248,7 +248,7 @@ class AsyncEpisode:
         if not self.timed_out:
             delivered = disturb_arguments(arguments, self._tool_faults, nested=self.surface == "http")
             restored = self._guard.restore(name, arguments, delivered) if self._guard else delivered
-            if isinstance(restored, Refusal):
+            if isinstance(restored, CallRefusal):
                 reason = disturb_output(restored.reason, self._tool_faults)
                 return self._log_refusal(at, name, raw, restored._replace(reason=reason))
             output = await self._surface.call(name, restored)

@@ -16,13 +16,13 @@ from contractbench.episode.spec import EpisodeSpec
 from contractbench.episode.surfaces.interface import Surface
 from contractbench.errors import GuardError
 from contractbench.guard.guard import Guard
-from contractbench.guard.handles import DIGITS, Options, lookalikes
+from contractbench.guard.handles import DIGITS, HandleOptions, lookalikes
 from contractbench.guard.stops import BadOptions, DamagedCopy, Expired, UnknownHandle
 
 _MISCOPIED, _MADE_UP = (Label.MUTATED_TOKEN, Cause.CHARS_CHANGED), (Label.WRONG_VALUE, Cause.FABRICATED)
 
 
-class Refusal(NamedTuple):
+class CallRefusal(NamedTuple):
     reason: str
     violation: Violation | None = None
     prevented: Violation | None = None
@@ -48,7 +48,7 @@ class EpisodeGuard:
         self.notice(shielded := self._guard.shield(text))
         return shielded
 
-    def restore(self, tool: str, written: Json, delivered: Json) -> Json | Refusal:
+    def restore(self, tool: str, written: Json, delivered: Json) -> Json | CallRefusal:
         """What the tool layer delivered, with values for handles, if the tool can be run with that."""
         try:
             restored = self._guard.restore(delivered, shell=tool == "bash")
@@ -59,7 +59,7 @@ class EpisodeGuard:
             if (objection := self._surface.objection(tool, restored)) is None:
                 return restored
             stop = GuardError(self.shield(objection))
-        return Refusal(str(stop), prevented=self._broken(stop, cut=is_cut(written, delivered)))
+        return CallRefusal(str(stop), prevented=self._broken(stop, cut=is_cut(written, delivered)))
 
     def new_handles(self) -> dict[str, str] | None:
         """What each handle stands for, with any options, that has come up since this was last called."""
@@ -70,7 +70,7 @@ class EpisodeGuard:
         """Have the log say what the handles in this text stand for."""
         for handle in lookalikes(text):
             with suppress(GuardError):
-                if (written := text[handle.start() : Options.after(handle).end]) not in self._known:
+                if (written := text[handle.start() : HandleOptions.after(handle).end]) not in self._known:
                     timeless = f"{written[:-1]},expired]" if has_options(written) else f"{written}[expired]"
                     self._unlogged[written] = self._guard.restore(timeless, shell=False)
                     self._known.add(written)

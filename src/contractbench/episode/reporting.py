@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar, cast
 from pydantic import BaseModel, Field, NonNegativeInt, validate_call
 
 from contractbench.diagnosis.log import storable
-from contractbench.diagnosis.message_forms import as_text, read_messages
+from contractbench.diagnosis.message_forms import as_message_text, read_messages
 from contractbench.diagnosis.repeats import identity, ranges
 from contractbench.diagnosis.transcript import Message, ToolRun, Transcript
 
@@ -52,7 +52,9 @@ class Reporter:
         that can't be read leave a note and raise nothing, since that would end the agent's work.
         """
         sent, said = self._read("model_input", model_input), self._read("messages", messages)
-        given, returned = (None if each is None else as_text(each) for each in (tool_input, tool_output))
+        given, returned = (
+            None if each is None else as_message_text(each) for each in (tool_input, tool_output)
+        )
         with self._lock:
             if self._closed:
                 return

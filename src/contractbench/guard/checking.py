@@ -9,7 +9,7 @@ from contractbench.diagnosis.foreign.opaque import Kind, Opaque, find_opaque, pa
 from contractbench.errors import GuardError
 from contractbench.guard import handles
 from contractbench.guard.finding import is_shortened
-from contractbench.guard.handles import Options
+from contractbench.guard.handles import HandleOptions
 from contractbench.guard.memory import Entry, Memory
 from contractbench.guard.stops import DamagedCopy, Expired, UnknownHandle
 
@@ -107,12 +107,12 @@ class Checks:
         if not stored and _MARKER.search(text):
             yield from (word for word in _WORD.findall(text) if _MARKER.search(word))
 
-    def shows(self, uses: Sequence[tuple[Entry, Options]]) -> None:
+    def shows(self, uses: Sequence[tuple[Entry, HandleOptions]]) -> None:
         """Answer `[show]`. A model with no shell has no other way to read a hidden value."""
         if answers := [self._show(entry, options) for entry, options in uses if options.show]:
             raise GuardError("Not sent, since you asked to see a value. " + "".join(dict.fromkeys(answers)))
 
-    def _show(self, entry: Entry, options: Options) -> str:
+    def _show(self, entry: Entry, options: HandleOptions) -> str:
         handle, value = entry.handle, entry.value
         if (options.first, options.last) != (None, None):
             part = options.part_of(value, handle)

@@ -8,7 +8,7 @@ from typing import Any
 from contractbench.diagnosis.foreign.deadlines import words_of
 from contractbench.guard.shell.filling import is_shell_file, is_source_file
 from contractbench.guard.shell.programs import ASSIGNMENT, COMMON, name_of
-from contractbench.guard.walking import Place
+from contractbench.guard.walking import JsonPlace
 
 _SHELL_KEYS = frozenset(
     {"command", "commands", "cmd", "cmds", "cmdline", "commandline", "script", "shell", "bash", "sh"}
@@ -39,7 +39,7 @@ class Destination(Enum):
     SOURCE = auto()
 
 
-def destination(text: str, place: Place, shown: bool) -> Destination:
+def destination(text: str, place: JsonPlace, shown: bool) -> Destination:
     """`text` has slots for its handles. If `shown`, the model was given exactly this text."""
     if _last_word(place.key) in _SHELL_KEYS or (place.key == "args" and program_beside(place)):
         return Destination.SHELL
@@ -70,7 +70,7 @@ def names_a_command(document: str) -> bool:
     return any(_last_word(key) in _SHELL_KEYS for key in set(re.findall(r'"([\w-]{1,40})\\*"\s*:', document)))
 
 
-def is_argv(items: Sequence[Any], place: Place, shell: bool | None) -> bool:
+def is_argv(items: Sequence[Any], place: JsonPlace, shell: bool | None) -> bool:
     if shell is False or not items or not all(isinstance(item, str) for item in items):
         return False
     if place.key == "args" and program_beside(place):
@@ -82,22 +82,22 @@ def is_argv(items: Sequence[Any], place: Place, shell: bool | None) -> bool:
     return not is_data(place) and "://" not in items[0] and name_of(items[0]) in COMMON
 
 
-def program_beside(place: Place) -> str:
+def program_beside(place: JsonPlace) -> str:
     """The program that `args` are for."""
     return _beside(place, _PROGRAM_KEYS) if place.key == "args" else ""
 
 
-def file_written(place: Place) -> str:
+def file_written(place: JsonPlace) -> str:
     """The path of the file that this is the content of."""
     is_content = _last_word(place.key) in _CONTENT_KEYS and {"url", "method"}.isdisjoint(place.siblings)
     return _beside(place, _PATH_KEYS) if is_content else ""
 
 
-def is_data(place: Place) -> bool:
+def is_data(place: JsonPlace) -> bool:
     return any(_last_word(key) in _DATA_KEYS for key in (place.key, *place.outer_keys))
 
 
-def _beside(place: Place, keys: Sequence[str]) -> str:
+def _beside(place: JsonPlace, keys: Sequence[str]) -> str:
     return next((item for key in keys if isinstance(item := place.siblings.get(key), str)), "")
 
 

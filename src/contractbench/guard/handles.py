@@ -62,7 +62,7 @@ def runs_on(text: str, end: int) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class HandleOptions:
     end: int
     """Of the handle with its brackets."""
     first: int | None = None

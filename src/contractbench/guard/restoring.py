@@ -17,11 +17,11 @@ from contractbench.guard.destinations import (
     names_a_command,
     program_beside,
 )
-from contractbench.guard.handles import Options
+from contractbench.guard.handles import HandleOptions
 from contractbench.guard.memory import Memory, surroundings
 from contractbench.guard.shell.filling import fill_argv, fill_command, fill_source
 from contractbench.guard.shell.syntax import SLOT, Unproved
-from contractbench.guard.walking import Place, rebuild
+from contractbench.guard.walking import JsonPlace, rebuild
 
 
 class Restoring:
@@ -34,7 +34,7 @@ class Restoring:
         self.commands = 0
         self.in_shown_json = in_shown_json
 
-    def __call__(self, item: Any, place: Place) -> Any:
+    def __call__(self, item: Any, place: JsonPlace) -> Any:
         try:
             if isinstance(item, str):
                 return self._text(item, place)
@@ -46,7 +46,7 @@ class Restoring:
                 "python3 script.py 'HANDLE' and read it from sys.argv."
             ) from None
 
-    def _text(self, text: str, place: Place) -> str:
+    def _text(self, text: str, place: JsonPlace) -> str:
         shown = self.in_shown_json or self.memory.was_shown(text)
         # Writing a page back whole is no use of the links in it.
         page = shown and ("\n" in text.strip() or text.startswith("<")) and not text.startswith(("{", "["))
@@ -66,7 +66,7 @@ class Restoring:
             return _joined(gaps, fill_source(template, values))
         return _joined(gaps, fill_command(f"{program_beside(place)} {template}", values))
 
-    def _argv(self, words: Sequence[str], place: Place) -> Sequence[str]:
+    def _argv(self, words: Sequence[str], place: JsonPlace) -> Sequence[str]:
         values: dict[int, str] = {}
         templates = []
         for word in words:
@@ -78,7 +78,7 @@ class Restoring:
             templates = [SLOT.sub(lambda slot: filled[int(slot[1])], each) for each in templates]
         return templates if isinstance(words, list) else tuple(templates)
 
-    def _json(self, text: str, place: Place, shown: bool) -> str | None:
+    def _json(self, text: str, place: JsonPlace, shown: bool) -> str | None:
         """Arguments that are still JSON text, if there is a command among them."""
         if not re.match(r"\s*[{\[]", text) or not self.memory.mentions(text):
             return None
@@ -89,7 +89,7 @@ class Restoring:
         except (ValueError, RecursionError):
             return None
         inner = Restoring(self.memory, self.checks, None, in_shown_json=shown)
-        restored = rebuild(parsed, inner, Place("body" if shown or is_data(place) else ""))
+        restored = rebuild(parsed, inner, JsonPlace("body" if shown or is_data(place) else ""))
         self.commands += inner.commands
         return json.dumps(restored, ensure_ascii=False) if inner.commands else None
 
@@ -100,7 +100,7 @@ class Restoring:
         gaps, uses, at = [], [], 0
         for handle in self.memory.mentions(text):
             if handle.start() >= at:
-                entry, options = self.checks.entry_of(handle[0]), Options.after(handle)
+                entry, options = self.checks.entry_of(handle[0]), HandleOptions.after(handle)
                 gaps.append(text[at : handle.start()])
                 uses.append((entry, options))
                 at = options.end

@@ -11,7 +11,7 @@ from contractbench.guard import handles
 from contractbench.guard.choosing import Treatment, shortest_credential, treatment
 from contractbench.guard.finding import candidates, is_shortened
 from contractbench.guard.memory import Entry, Memory, surroundings
-from contractbench.guard.walking import Place
+from contractbench.guard.walking import JsonPlace
 
 _DATE = re.compile(r"\n[Dd]ate: (.{29})")
 _MEDIA_KEYS = ("data", "blob", "base64", "b64_json")
@@ -34,7 +34,7 @@ class Shielding:
         self.counted: set[str] = set()
         self.objects: dict[int, tuple[Mapping[Any, Any], dict[str, Opaque]]] = {}
 
-    def __call__(self, text: Any, place: Place) -> str | None:
+    def __call__(self, text: Any, place: JsonPlace) -> str | None:
         if not isinstance(text, str) or len(text) < handles.DIGITS or _is_media(place):
             return None
         swaps, at = [], 0
@@ -51,7 +51,7 @@ class Shielding:
         self.memory.note(shielded := "".join(pieces))
         return shielded
 
-    def _values(self, text: str, place: Place) -> Iterator[_Swap]:
+    def _values(self, text: str, place: JsonPlace) -> Iterator[_Swap]:
         lag = self._lag(text)
         for found in candidates(text, shortest_credential(self.shortest)):
             known = self.memory.entries.get(found.value)
@@ -104,7 +104,7 @@ class Shielding:
         self.bytes_left, self.values_left = self.bytes_left - cost, self.values_left - new
         return True
 
-    def _in_object(self, place: Place) -> dict[str, Opaque]:
+    def _in_object(self, place: JsonPlace) -> dict[str, Opaque]:
         """The values of an object's fields as they stand in its text, beside their names and deadlines."""
         if id(place.siblings) not in self.objects:
             fields = {
@@ -122,6 +122,6 @@ class Shielding:
         return max(self.now - sent, 0) if sent else 0
 
 
-def _is_media(place: Place) -> bool:
+def _is_media(place: JsonPlace) -> bool:
     """A picture or a sound, which goes to the provider and not to the model as text."""
     return place.key in _MEDIA_KEYS and any(key in place.siblings for key in _MEDIA_TYPES)

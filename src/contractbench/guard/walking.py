@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 
-class Place(NamedTuple):
+class JsonPlace(NamedTuple):
     key: str = ""
     """Of the nearest field. The items of a list share their list's."""
     siblings: Mapping[Any, Any] = {}
     outer_keys: frozenset[str] = frozenset()
 
 
-Change = Callable[[Any, Place], Any]
+Change = Callable[[Any, JsonPlace], Any]
 """Is given each string, list and tuple. It returns None to leave a string alone, or to go into a list."""
 
 
-def rebuild(data: Any, change: Change, place: Place = Place()) -> Any:  # noqa: B008
+def rebuild(data: Any, change: Change, place: JsonPlace = JsonPlace()) -> Any:  # noqa: B008
     """Keys are changed too. Dataclasses and pydantic models, which tools also use, count as objects."""
     stack, open_ids, result = [(_rebuilt(data, change, place), id(data))], {id(data)}, None
     while stack:
@@ -37,7 +37,7 @@ def rebuild(data: Any, change: Change, place: Place = Place()) -> Any:  # noqa: 
     return result
 
 
-def _rebuilt(data: Any, change: Change, place: Place) -> Generator[tuple[Any, Place], Any, Any]:
+def _rebuilt(data: Any, change: Change, place: JsonPlace) -> Generator[tuple[Any, JsonPlace], Any, Any]:
     """Yields where it would recurse, since Python's stack is shallower than some JSON."""
     if isinstance(data, str | list | tuple) and (changed := change(data, place)) is not None:
         return data if isinstance(data, str) and changed == data else changed
@@ -56,8 +56,8 @@ def _rebuilt(data: Any, change: Change, place: Place) -> Generator[tuple[Any, Pl
         return data
     outer, new = place.outer_keys | {place.key}, {}
     for key, item in fields.items():
-        new_key = yield key, Place("name", {}, outer)
-        new[new_key] = yield item, Place(str(key), fields, outer)
+        new_key = yield key, JsonPlace("name", {}, outer)
+        new[new_key] = yield item, JsonPlace(str(key), fields, outer)
     if fields is data:
         return new
     changes = {name: item for name, item in new.items() if item is not fields[name]}

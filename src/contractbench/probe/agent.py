@@ -12,9 +12,9 @@ from contractbench.agents.external.launch import NOT_STARTED, running
 from contractbench.diagnosis.wording import seconds
 from contractbench.probe.channels import Channel, ShellChannel
 from contractbench.probe.model.replies import Call, Reply
-from contractbench.probe.model.requests import OfferedTool, Request
+from contractbench.probe.model.requests import ApiRequest, OfferedTool
 from contractbench.probe.model.schemas import WORDS, example
-from contractbench.probe.model.server import ModelServer, Turn
+from contractbench.probe.model.server import ModelServer, ModelTurn
 from contractbench.results.privacy import redact
 
 _MOST_ASIDES = 12
@@ -33,7 +33,7 @@ class Stopped(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class AgentLaunch:
     command: str
     prompt_file: Path
     environment: Mapping[str, str]
@@ -41,27 +41,30 @@ class Launch:
     """How long the agent may stay silent."""
 
 
-class Agent:
+class ProbedAgent:
     """Starts the command again whenever it ends early, so that a cap on its turns costs no check."""
 
     channel: Channel
     """Known once `start` has returned."""
 
     def __init__(
-        self, launch: Launch, model: ModelServer, choose: Callable[[Sequence[OfferedTool]], Channel | None]
+        self,
+        launch: AgentLaunch,
+        model: ModelServer,
+        choose: Callable[[Sequence[OfferedTool]], Channel | None],
     ) -> None:
         self._launch, self._model, self._choose = launch, model, choose
         self._process, self._output = AsyncExitStack(), bytearray()
         self._exited: asyncio.Task[int] | None = None
-        self._turn: Turn | None = None
+        self._turn: ModelTurn | None = None
         self._answered = 0
         self.early_ending = ""
         """How it last ended before it was told to."""
-        self.asides: list[Request] = []
+        self.asides: list[ApiRequest] = []
         """The requests since the last call that had no usable tool, as for titles and summaries."""
 
     @property
-    def request(self) -> Request:
+    def request(self) -> ApiRequest:
         """The request that waits for the next call."""
         assert self._turn
         return self._turn.request
@@ -144,7 +147,7 @@ class Agent:
         await self._process.aclose()
         await self._model.hang_up()
 
-    async def _next_turn(self, patience: float) -> Turn | None:
+    async def _next_turn(self, patience: float) -> ModelTurn | None:
         """The next request that offers a usable tool, answering others on the way. None if none will come."""
         assert self._exited
         self.asides = []
@@ -182,7 +185,7 @@ class Agent:
             return None
         return "\n".join(each.text for each in messages[start:] if each.text and not each.from_model)
 
-    def _closing_reply(self, request: Request, *, with_shell: bool = True) -> Reply:
+    def _closing_reply(self, request: ApiRequest, *, with_shell: bool = True) -> Reply:
         ending = (tool for tool in request.tools if _ENDING_TOOLS.fullmatch(tool.name))
         if tool := request.forced_tool or next(ending, None):
             return Call(tool, example(tool.schema | {"type": "object"}))

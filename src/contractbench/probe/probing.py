@@ -11,7 +11,7 @@ from pathlib import Path
 
 from contractbench.episode.surfaces.address import Address
 from contractbench.errors import UsageError
-from contractbench.probe.agent import Agent, Launch, Stopped
+from contractbench.probe.agent import AgentLaunch, ProbedAgent, Stopped
 from contractbench.probe.channels import MCP, OwnTools, Scratch, find_channel
 from contractbench.probe.checks.endurance import check_history, check_wait
 from contractbench.probe.checks.inputs import ToolInputs
@@ -40,8 +40,8 @@ async def run_probe(command: Sequence[str], options: ProbeOptions) -> ProbeRepor
         prompt_file.write_bytes(PROMPT.encode())
         async with serving() as model, _offering(own, required=options.tool == MCP) as variables:
             environment = agent_environment(os.environ, model.url) | variables
-            launch = Launch(shlex.join(command), prompt_file, environment, options.timeout)
-            agent = Agent(launch, model, lambda tools: find_channel(tools, own, options.tool))
+            launch = AgentLaunch(shlex.join(command), prompt_file, environment, options.timeout)
+            agent = ProbedAgent(launch, model, lambda tools: find_channel(tools, own, options.tool))
             async with aclosing(agent):
                 try:
                     await _check(agent, options, report)
@@ -68,7 +68,7 @@ async def _offering(own: OwnTools, *, required: bool) -> AsyncIterator[dict[str,
             own.closing.set()
 
 
-async def _check(agent: Agent, options: ProbeOptions, report: ProbeReport) -> None:
+async def _check(agent: ProbedAgent, options: ProbeOptions, report: ProbeReport) -> None:
     try:
         await agent.start()
     finally:

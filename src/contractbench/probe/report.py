@@ -24,7 +24,7 @@ class Verdict(StrEnum):
     NOT_MEASURED = "not_measured"
 
 
-class Handling(StrEnum):
+class OutputHandling(StrEnum):
     """How a framework held a value back without losing it. The model would have to go and get it."""
 
     PAGED = "paged"
@@ -34,11 +34,11 @@ class Handling(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CheckOutcome:
     verdict: Verdict
     explanation: str
     cause: Cause | None = None
-    handling: Handling | None = None
+    handling: OutputHandling | None = None
 
     @property
     def damage(self) -> bool:
@@ -53,12 +53,12 @@ class Outcome:
         return REMEDIES[self.cause] if self.cause else None
 
 
-INTACT = Outcome(Verdict.INTACT, "It is intact.")
+INTACT = CheckOutcome(Verdict.INTACT, "It is intact.")
 _MILDEST_FIRST = ("intact", "not_measured", "escaped", "refused", "cut", "altered")
 
 
-def not_measured(reason: str) -> Outcome:
-    return Outcome(Verdict.NOT_MEASURED, reason)
+def not_measured(reason: str) -> CheckOutcome:
+    return CheckOutcome(Verdict.NOT_MEASURED, reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ class Limit:
 
 @dataclass(slots=True)
 class ProbeReport:
-    checks: dict[tuple[str, Direction], Outcome] = field(default_factory=dict)
+    checks: dict[tuple[str, Direction], CheckOutcome] = field(default_factory=dict)
     skipped: set[tuple[str, Direction]] = field(default_factory=set)
     """Checks that don't apply to this agent."""
     limits: list[Limit] = field(default_factory=list)
@@ -88,7 +88,7 @@ class ProbeReport:
     problem: str | None = None
     """Why the probe could not finish."""
 
-    def add(self, check: str, direction: Direction, outcome: Outcome) -> None:
+    def add(self, check: str, direction: Direction, outcome: CheckOutcome) -> None:
         """A check that has two values gets the worse of their outcomes."""
         both = (outcome, self.checks.get((check, direction), INTACT))
         self.checks[check, direction] = max(both, key=lambda each: _MILDEST_FIRST.index(each.verdict))

@@ -23,7 +23,7 @@ class Score(NamedTuple):
     runs: int
 
 
-class Evidence(NamedTuple):
+class FailureEvidence(NamedTuple):
     """The episodes of the last few levels, too few of which passed."""
 
     levels: int
@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
     runs: int
 
 
-def plain_failure(levels: Sequence[Sequence[Score]]) -> Evidence | None:
+def plain_failure(levels: Sequence[Sequence[Score]]) -> FailureEvidence | None:
     """Why to climb no further, given each task's score at each level so far, lowest first.
 
     Every task must be under 50% at the last level. And over the last level, or the last few, an agent with
@@ -44,7 +44,7 @@ def plain_failure(levels: Sequence[Sequence[Score]]) -> Evidence | None:
         passes += sum(task.passes for task in tasks)
         runs += sum(task.runs for task in tasks)
         if sum(math.comb(runs, few) for few in range(passes + 1)) <= _CHANCE * 2**runs:
-            return Evidence(count, passes, runs)
+            return FailureEvidence(count, passes, runs)
     return None
 
 
@@ -57,7 +57,7 @@ class Halt:
     played: Sequence[PlanProgress]
     above: Sequence[PlanProgress]
     """The higher levels, as earlier commands left them."""
-    evidence: Evidence | None
+    evidence: FailureEvidence | None
     """None if the decision depends on episodes that errored."""
 
 

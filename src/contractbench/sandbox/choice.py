@@ -26,7 +26,7 @@ _TRIAL = [(frames.RUN, 0, b"cat </dev/null"), (frames.RESUME, 1, b""), (frames.H
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class Checkup:
     """The result of one check of this machine. `advice` is empty when it is ok."""
 
     name: str
@@ -41,18 +41,20 @@ def choose_backend(requested: str, *, trusted: bool, containers: bool = True) ->
     if requested != "auto":
         if requested not in list(Backend):
             raise unknown("sandbox", requested, ["auto", *map(str, Backend)])
-        if not (probe := _probe(Backend(requested))).ok:
-            raise UsageError(f"The {requested} sandbox does not work here: {probe.detail}. {probe.advice}")
+        if not (checkup := _check(Backend(requested))).ok:
+            raise UsageError(
+                f"The {requested} sandbox does not work here: {checkup.detail}. {checkup.advice}"
+            )
         return Backend(requested)
     candidates = [Backend.BWRAP, Backend.DOCKER] if containers else [Backend.BWRAP]
     for backend in candidates:
-        if _probe(backend).ok:
+        if _check(backend).ok:
             return backend
     if trusted:
         _notice("No sandbox is available, so commands run without isolation. See `contractbench doctor`.")
         return choose_backend(Backend.LOCAL, trusted=True)
     findings = "".join(
-        f"\n  {probe.name}: {probe.detail}. {probe.advice}" for probe in map(_probe, candidates)
+        f"\n  {checkup.name}: {checkup.detail}. {checkup.advice}" for checkup in map(_check, candidates)
     )
     raise UsageError(
         f"A model's commands need a sandbox, and none works here.{findings}\n{_NO_SHELL}\n"
@@ -68,20 +70,20 @@ def choose_clock(requested: ClockKind, backend: Backend) -> ClockKind:
     return requested
 
 
-def probe_machine() -> list[Probe]:
+def check_machine() -> list[Checkup]:
     """What works on this machine. Builds no container image."""
     if WINDOWS:
-        return [Probe("a shell", False, "no sandbox works on Windows", f"{USE_WSL} {_NO_SHELL}")]
+        return [Checkup("a shell", False, "no sandbox works on Windows", f"{USE_WSL} {_NO_SHELL}")]
     reason = why_no_virtual_clock(Backend.BWRAP)
     advice = "Install a C compiler or use --sandbox docker; until then, waits take real time."
-    probes = [_probe(Backend.BWRAP), _probe_engine(), _probe(Backend.LOCAL)]
-    probes.append(
-        Probe("virtual clock", not reason, reason or "the shim is compiled", advice if reason else "")
+    checkups = [_check(Backend.BWRAP), _check_engine(), _check(Backend.LOCAL)]
+    checkups.append(
+        Checkup("virtual clock", not reason, reason or "the shim is compiled", advice if reason else "")
     )
     for tool in ("bash", "curl", "git"):
         path = shutil.which(tool)
-        probes.append(Probe(tool, bool(path), path or "not found", "" if path else f"Install {tool}."))
-    return probes
+        checkups.append(Checkup(tool, bool(path), path or "not found", "" if path else f"Install {tool}."))
+    return checkups
 
 
 @cache
@@ -90,11 +92,11 @@ def _notice(text: str) -> None:
     logging.getLogger("contractbench").warning(text)
 
 
-def _probe_engine() -> Probe:
+def _check_engine() -> Checkup:
     try:
-        return Probe(Backend.DOCKER.value, True, f"{docker.engine(docker.Settings.read())[0]} answers")
+        return Checkup(Backend.DOCKER.value, True, f"{docker.engine(docker.Settings.read())[0]} answers")
     except UsageError as error:
-        return Probe(Backend.DOCKER.value, False, str(error), docker.ADVICE)
+        return Checkup(Backend.DOCKER.value, False, str(error), docker.ADVICE)
 
 
 def _trial_problem(answers: bytes) -> str:
@@ -106,12 +108,12 @@ def _trial_problem(answers: bytes) -> str:
     return f"it can't run a command ({output.decode(errors='replace').strip() or 'no output'})"
 
 
-def _probe(backend: Backend) -> Probe:
-    return _probe_once(backend, docker.Settings.read() if backend is Backend.DOCKER else None)
+def _check(backend: Backend) -> Checkup:
+    return _check_once(backend, docker.Settings.read() if backend is Backend.DOCKER else None)
 
 
 @cache
-def _probe_once(backend: Backend, _settings: docker.Settings | None) -> Probe:
+def _check_once(backend: Backend, _settings: docker.Settings | None) -> Checkup:
     """Start a guest as an episode would and have it run a command. It exits at the end of its input."""
     clock = ClockKind.WALL if why_no_virtual_clock(backend) else ClockKind.VIRTUAL
     try:
@@ -134,10 +136,10 @@ def _probe_once(backend: Backend, _settings: docker.Settings | None) -> Probe:
     else:
         if done.returncode == 0 and done.stdout.startswith(bytes([frames.READY])):
             if problem := _trial_problem(done.stdout):
-                return Probe(backend.value, False, problem, _ADVICE[Backend.LOCAL])
-            return Probe(
+                return Checkup(backend.value, False, problem, _ADVICE[Backend.LOCAL])
+            return Checkup(
                 backend.value, True, "works, with no isolation" if backend is Backend.LOCAL else "works"
             )
         reason = failure_reason(done.stderr.decode(errors="replace"))
         problem = f"exit status {done.returncode}: {reason}".removesuffix(": ")
-    return Probe(backend.value, False, problem.rstrip("."), _ADVICE[backend])
+    return Checkup(backend.value, False, problem.rstrip("."), _ADVICE[backend])

@@ -13,7 +13,7 @@ from contractbench.sandbox.guest import frames
 from contractbench.sandbox.interface import Backend, CommandResult, Limits
 from contractbench.sandbox.link import GuestLost, Link
 from contractbench.sandbox.traffic import Traffic
-from contractbench.sandbox.transcript import Transcript, describe_breach, describe_cpu_breach
+from contractbench.sandbox.transcript import CommandTranscript, describe_breach, describe_cpu_breach
 
 GRACE_SECONDS = 60
 """How long a guest may take to carry out a request, such as ending a command."""
@@ -45,7 +45,7 @@ class Driver(ABC):
     def _attach(self, link: Link) -> None:
         """Set up all that belongs to one guest."""
         self._link = link
-        self._transcript = Transcript()
+        self._transcript = CommandTranscript()
         self._used = False
         self._broken_by_agent = False
         link.on_traffic = self._traffic.on_frame
@@ -71,7 +71,7 @@ class Driver(ABC):
                 self._used = True
                 self._link.send(frames.RUN, 0, command.encode())
                 await self._run_until_exit()
-        transcript, self._transcript = self._transcript, Transcript()
+        transcript, self._transcript = self._transcript, CommandTranscript()
         if self._broken_by_agent:
             transcript.end(_BROKEN_BY_AGENT)
         if self._traffic.requests > self._limits.requests:

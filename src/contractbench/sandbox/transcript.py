@@ -56,7 +56,7 @@ def _size(count: int) -> str:
 
 
 @dataclass(slots=True)
-class Transcript:
+class CommandTranscript:
     """Collects a command's output, and notes on what has happened since the last command."""
 
     output: bytes = b""

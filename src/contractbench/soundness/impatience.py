@@ -30,7 +30,7 @@ from contractbench.episode.spec import EpisodeSpec
 from contractbench.soundness.findings import Aspect, Soundness
 from contractbench.soundness.rerun import Move, MoveEvent
 
-Sent = TypeVar("Sent", Flight, Called)
+Attempt = TypeVar("Attempt", Flight, Called)
 Actions = Sequence[RequestEvent | CallEvent]
 
 # The solution still sleeps in its sandbox, and one that polls does so many more times.
@@ -173,7 +173,7 @@ class _Impatient(Service):
             self._now = instant(self._now + now - self._solution_now)
         self._solution_now = now
 
-    def _insist(self, send: Callable[[], Sent], charge: float) -> Sent:
+    def _insist(self, send: Callable[[], Attempt], charge: float) -> Attempt:
         while True:
             sent = send()
             self._service.advance(sent.due)

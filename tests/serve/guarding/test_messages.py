@@ -3,7 +3,7 @@ import json
 import pytest
 
 from contractbench import Guard
-from contractbench.serve.guarding.messages import Conversation
+from contractbench.serve.guarding.messages import McpConversation
 from tests.support.export_server import TOKEN, URL
 
 NUMBERS = f"[1.10,1e400,-0,0.12345678901234567890123,{'9' * 5000},18446744073709551617]"
@@ -26,7 +26,7 @@ def handle_of(conversation, value):
 
 @pytest.fixture
 def conversation():
-    return Conversation(Guard())
+    return McpConversation(Guard())
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_batch_goes_on_without_its_refused_call(conversation):
 
 def test_a_value_past_its_stated_deadline_is_not_sent():
     now = [0]
-    conversation = Conversation(Guard(clock=lambda: now[0]))
+    conversation = McpConversation(Guard(clock=lambda: now[0]))
     grant = handle_of(conversation, {"access_token": TOKEN, "expires_in": 60})
     call = line(id=2, method="tools/call", params={"arguments": {"token": grant["access_token"]}})
     assert TOKEN.encode() in conversation.from_client(call)[0]
@@ -125,7 +125,7 @@ def test_an_update_names_a_resource_as_the_client_did_when_it_subscribed(convers
 
 def test_a_state_that_cannot_be_saved_costs_no_answer(tmp_path, caplog):
     (tmp_path / "file").touch()
-    assert handle_of(Conversation(Guard(), tmp_path / "file" / "state"), TOKEN).startswith("guard_")
+    assert handle_of(McpConversation(Guard(), tmp_path / "file" / "state"), TOKEN).startswith("guard_")
     assert "won't outlive a restart" in caplog.text
 
 

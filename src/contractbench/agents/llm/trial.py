@@ -12,7 +12,7 @@ from contractbench.episode.configuration import ToolFormat
 from contractbench.episode.surfaces.shell import BASH
 from contractbench.errors import HarnessError, UsageError
 from contractbench.results.trace import Trace
-from contractbench.sandbox import Probe
+from contractbench.sandbox import Checkup
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class _Errand:
     timed_out: bool = False
 
 
-async def try_model(agent: ModelAgent) -> Probe:
+async def try_model(agent: ModelAgent) -> Checkup:
     errand, trace, connection = _Errand(), Trace(), agent.connection
     system = f"{ROLE}\n\n{describe_tools(errand, connection.options)}"
     conversation = Conversation(connection, errand, trace, system)
@@ -34,17 +34,17 @@ async def try_model(agent: ModelAgent) -> Probe:
     try:
         reply = await conversation.reply()
     except UsageError as error:
-        return Probe(agent.name, False, str(error))
+        return Checkup(agent.name, False, str(error))
     except HarnessError as error:
         advice = "Check the address and the flags. If the provider is at fault, try again later."
-        return Probe(agent.name, False, str(error), advice)
+        return Checkup(agent.name, False, str(error), advice)
     finally:
         await agent.close()
     if fault := _fault(reply, connection.options.tool_format):
-        return Probe(agent.name, False, "\n".join([f"it answered, but {fault[0]}", *trace.notes]), fault[1])
+        return Checkup(agent.name, False, "\n".join([f"it answered, but {fault[0]}", *trace.notes]), fault[1])
     streamed = "not streamed" if connection.defaults.streaming is Streaming.OFF else "streamed"
     found = f"it answered and called the tool ({streamed}, {_spending(trace)})"
-    return Probe(agent.name, True, "\n".join([found, *trace.notes]))
+    return Checkup(agent.name, True, "\n".join([found, *trace.notes]))
 
 
 def _fault(reply: ModelReply, tool_format: ToolFormat) -> tuple[str, str] | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from contractbench.audit.checks.calls import Role
-from contractbench.audit.checks.context import Context, Suspect, Use
+from contractbench.audit.checks.context import CallContext, Suspect, Use
 from contractbench.audit.checks.copies import miscopied, shown_broken
 from contractbench.audit.checks.shown import Sighting
 from contractbench.diagnosis.damage import diagnose
@@ -20,7 +20,7 @@ _DOWNLOADS = re.compile(r"\b(?:curl|wget)\b")
 _LONGEST_LINE = 20_000
 
 
-def damaged_as_shown(context: Context, use: Use) -> Suspect | None:
+def damaged_as_shown(context: CallContext, use: Use) -> Suspect | None:
     if suspect := _escaped(context, use):
         return suspect
     if use.found.kind is not Kind.TOKEN and (suspect := _unquoted(context, use) or _broken_off(context, use)):
@@ -31,7 +31,7 @@ def damaged_as_shown(context: Context, use: Use) -> Suspect | None:
     return next(filter(None, (check(context, use) for check in checks)), None)
 
 
-def changed_before_the_tool(context: Context, use: Use, given: Iterable[str]) -> Suspect | None:
+def changed_before_the_tool(context: CallContext, use: Use, given: Iterable[str]) -> Suspect | None:
     """The trace has what the tool itself was given, and that is not what the model wrote."""
     for received in given:
         if (copy := near_copy(received, use.found.value, [], secret=True)) and copy.sure:
@@ -40,7 +40,7 @@ def changed_before_the_tool(context: Context, use: Use, given: Iterable[str]) ->
     return None
 
 
-def _escaped(context: Context, use: Use) -> Suspect | None:
+def _escaped(context: CallContext, use: Use) -> Suspect | None:
     """An entity was left in, outside markup, or a JSON escape where nothing will decode it."""
     text, start, end, value, _ = use.found
     if end - start == len(value):
@@ -52,7 +52,7 @@ def _escaped(context: Context, use: Use) -> Suspect | None:
     return None
 
 
-def _requoted(context: Context, use: Use) -> Suspect | None:
+def _requoted(context: CallContext, use: Use) -> Suspect | None:
     """A field's whole text is the value, but for quotes or white space around it."""
     field, source = use.field, use.sightings[-1].found
     expected = source.value
@@ -67,7 +67,7 @@ def _requoted(context: Context, use: Use) -> Suspect | None:
     return miscopied(context, diagnose(field.text, [expected]), field.text, use.sightings, sure=False)
 
 
-def _unquoted(context: Context, use: Use) -> Suspect | None:
+def _unquoted(context: CallContext, use: Use) -> Suspect | None:
     """A shell ends a command at a URL's first `&`."""
     text, start, end, value, kind = use.found
     if not use.field.is_code or "&" not in value:
@@ -90,7 +90,7 @@ def _outside_quotes(command: str) -> str:
     return "" if "<<" in command else _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), command)
 
 
-def _broken_off(context: Context, use: Use) -> Suspect | None:
+def _broken_off(context: CallContext, use: Use) -> Suspect | None:
     """What was shown was only the start of the value."""
     ends = [each.broken_off() for each in use.sightings]
     if not (all(ends) and ends[-1]):
@@ -112,7 +112,7 @@ def _is_joined(use: Use, source: Sighting) -> bool:
     return use.field.joins(value[-8:] + text[end : end + 10].strip())
 
 
-def _is_own_note(context: Context, summary: int, received: str, sources: list[int]) -> bool:
+def _is_own_note(context: CallContext, summary: int, received: str, sources: list[int]) -> bool:
     """Whether the summary passes on the model's last reply, which it wrote with the right value in view."""
     transcript = context.conversation.transcript
     note, passed_on = transcript.messages[summary - 1], transcript.messages[summary].content
@@ -120,7 +120,7 @@ def _is_own_note(context: Context, summary: int, received: str, sources: list[in
     return note.is_reply and saw_it and received in note.content and note.content in passed_on
 
 
-def _summarised(context: Context, use: Use) -> Suspect | None:
+def _summarised(context: CallContext, use: Use) -> Suspect | None:
     """The framework replaced the history with a summary, in which the value is wrong."""
     summary, received = use.sightings[0].message, use.found.value
     if summary in context.answered or not context.model_input:
@@ -136,7 +136,7 @@ def _summarised(context: Context, use: Use) -> Suspect | None:
     return None
 
 
-def _echoed(context: Context, use: Use) -> Suspect | None:
+def _echoed(context: CallContext, use: Use) -> Suspect | None:
     """The error names the URL that was sent, and that is not the one that the model wrote."""
     expected = use.found.value
     if use.found.kind is not Kind.SIGNED_URL or use.field.is_code or not context.conversation.by_model:
@@ -150,7 +150,7 @@ def _echoed(context: Context, use: Use) -> Suspect | None:
     return None
 
 
-def _plus(context: Context, use: Use) -> Suspect | None:
+def _plus(context: CallContext, use: Use) -> Suspect | None:
     """In a query or a form, a server reads `+` as a space."""
     (text, start, _, value, kind), source = use.found, use.sightings[-1]
     if kind is not Kind.TOKEN or "+" not in value or use.field.role is not Role.SENT:

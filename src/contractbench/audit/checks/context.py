@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from contractbench.audit.checks.calls import Call, Field
-from contractbench.audit.checks.shown import Shown, Sighting
+from contractbench.audit.checks.shown import ShownValues, Sighting
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.report import Breach
 from contractbench.diagnosis.damage import Finding
@@ -29,9 +29,9 @@ class Suspect(NamedTuple):
     """Whether it does its harm when the server accepts it."""
 
 
-class Context(NamedTuple):
+class CallContext(NamedTuple):
     conversation: Conversation
-    shown: Shown
+    shown: ShownValues
     answered: dict[int, Call]
     """The call that each result answers, by the result's index."""
     call: Call

@@ -6,7 +6,7 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from contractbench.audit.checks.calls import Field, Role
-from contractbench.audit.checks.context import Context, Suspect
+from contractbench.audit.checks.context import CallContext, Suspect
 from contractbench.audit.checks.shown import ELLIPSES, Sighting
 from contractbench.diagnosis.damage import Finding
 from contractbench.diagnosis.foreign.deadlines import is_credential
@@ -21,7 +21,7 @@ _RUN = re.compile("[A-Za-z0-9]{4,}")
 _REST = re.compile(r"[\w%=+/-]*", re.ASCII)
 
 
-def damaged_copy(context: Context, field: Field, found: Opaque) -> tuple[Suspect, int] | None:
+def damaged_copy(context: CallContext, field: Field, found: Opaque) -> tuple[Suspect, int] | None:
     """For a value that was never shown: what it is a copy of, and where that copy ends in the field."""
     shown, answer = context.shown, context.call.answer
     if answer.accepted and not context.call.stores(field):
@@ -51,7 +51,7 @@ def damaged_copy(context: Context, field: Field, found: Opaque) -> tuple[Suspect
     return _completed(context, found, [each for each in near if each not in candidates])
 
 
-def _completed(context: Context, found: Opaque, starts: list[str]) -> tuple[Suspect, int] | None:
+def _completed(context: CallContext, found: Opaque, starts: list[str]) -> tuple[Suspect, int] | None:
     """Only its start was shown. Its end was made up, or taken from after the gap."""
     for start in filter(found.value.startswith, starts):
         source = context.shown.sightings(start)[-1]
@@ -60,7 +60,7 @@ def _completed(context: Context, found: Opaque, starts: list[str]) -> tuple[Susp
     return None
 
 
-def shown_broken(context: Context, source: Sighting, how: tuple[Cause, str], received: str) -> Suspect:
+def shown_broken(context: CallContext, source: Sighting, how: tuple[Cause, str], received: str) -> Suspect:
     """The value was never shown whole, so the model is not to blame."""
     cause, marker = how
     blame, did = Blame.TOOL_OR_FRAMEWORK_CUT, "had been cut"
@@ -82,7 +82,7 @@ def shown_broken(context: Context, source: Sighting, how: tuple[Cause, str], rec
 
 
 def miscopied(
-    context: Context, finding: Finding, received: str, sightings: list[Sighting], *, sure: bool
+    context: CallContext, finding: Finding, received: str, sightings: list[Sighting], *, sure: bool
 ) -> Suspect:
     """A call was written with a damaged copy of a value that the trace has whole."""
     if any(_is_link_text(each.found, received) for each in sightings):
@@ -94,7 +94,7 @@ def miscopied(
     )
 
 
-def _blame(context: Context, sightings: list[Sighting], cause: Cause) -> tuple[Blame, str]:
+def _blame(context: CallContext, sightings: list[Sighting], cause: Cause) -> tuple[Blame, str]:
     came = f"It came whole at {context.place(sightings[-1].message)}"
     if not context.conversation.by_model:
         return Blame.UNKNOWN, f"{came}. The trace has no model's messages to show who changed it."
@@ -106,7 +106,7 @@ def _blame(context: Context, sightings: list[Sighting], cause: Cause) -> tuple[B
     return Blame.MODEL, f"The model was shown it whole at {context.place(sent[-1])}."
 
 
-def counts(suspect: Suspect, field: Field, context: Context, *, explained: bool) -> bool:
+def counts(suspect: Suspect, field: Field, context: CallContext, *, explained: bool) -> bool:
     """Whether to report it. `explained` says that another breach accounts for a refusal."""
     answer, slip = context.call.answer, suspect.breach.cause in SLIPS
     if answer.accepted:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from contractbench.audit.checks.calls import Field, Role
-from contractbench.audit.checks.context import Context, Suspect
+from contractbench.audit.checks.context import CallContext, Suspect
 from contractbench.audit.checks.copies import miscopied
 from contractbench.diagnosis.damage import diagnose
 from contractbench.diagnosis.foreign.deadlines import is_credential
@@ -29,7 +29,7 @@ _LONGEST, _LONGEST_SLICE = 100_000, 100
 _FEWEST_KEPT = 4
 
 
-def marked_copies(context: Context, field: Field) -> Iterator[tuple[Suspect, int, int]]:
+def marked_copies(context: CallContext, field: Field) -> Iterator[tuple[Suspect, int, int]]:
     """Each with its span in the field."""
     text, end = field.text, 0
     if not _SIGNS.search(text):
@@ -69,7 +69,7 @@ def _readings(head: str, tail: str, *, refused: bool) -> Iterator[tuple[str, str
         yield start, ""  # What follows may be the end of a longer text, of which the value was a part.
 
 
-def _of_a_whole_value(context: Context, head: str, marker: str, tail: str) -> Suspect | None:
+def _of_a_whole_value(context: CallContext, head: str, marker: str, tail: str) -> Suspect | None:
     if len(head) + len(tail) < _FEWEST_KEPT:
         return None
     start, end = (unescape_html(each) if is_url(head) else unquote(each) for each in (head, tail))
@@ -100,7 +100,7 @@ def _part(value: str, start: str, end: str) -> str:
     return value[at : stop + len(end)] if stop >= 0 else ""
 
 
-def _of_no_whole_value(context: Context, field: Field, start: int, end: int) -> Suspect | None:
+def _of_no_whole_value(context: CallContext, field: Field, start: int, end: int) -> Suspect | None:
     """A mask that was sent as a credential. A trace that was redacted afterwards looks much the same."""
     received, name = field.text[start:end], name_before(field.text, start) or field.name
     if not is_credential(name):

@@ -9,7 +9,7 @@ from itertools import islice
 from urllib.parse import unquote
 
 from contractbench.audit.checks.calls import Field
-from contractbench.audit.checks.context import Context, Suspect
+from contractbench.audit.checks.context import CallContext, Suspect
 from contractbench.audit.checks.copies import miscopied, shown_broken
 from contractbench.audit.checks.shown import Sighting
 from contractbench.diagnosis.alignment import common_end, common_length, distance, edits
@@ -32,7 +32,7 @@ _Copy = tuple[Sighting, list[str], str]
 """Where the value was shown, what the copy may have been meant to be, and the copy."""
 
 
-def second_look(context: Context, field: Field) -> Suspect | None:
+def second_look(context: CallContext, field: Field) -> Suspect | None:
     shown = context.shown
     shown.read_up_to(context.call.written.reply)
     found = islice((word for pattern in _WORDS for word in pattern.finditer(field.text)), _MOST_WORDS)
@@ -56,7 +56,7 @@ def second_look(context: Context, field: Field) -> Suspect | None:
     return _first_line_of_a_url(context, field.text)
 
 
-def _first_line_of_a_url(context: Context, text: str) -> Suspect | None:
+def _first_line_of_a_url(context: CallContext, text: str) -> Suspect | None:
     """It may have no opaque part."""
     if (url := _URL.search(text)) and (index := context.shown.last_with(f"{url[0]}\n")) is not None:
         shown = context.conversation.transcript.messages[index].content
@@ -133,7 +133,7 @@ def _is_slip(expected: str, word: str) -> bool:
     return distance(expected, word) <= _SLIP and alike >= 5
 
 
-def _has_new_long_value(context: Context, field: Field) -> bool:
+def _has_new_long_value(context: CallContext, field: Field) -> bool:
     values = (each.value for each in find_opaque(field.text))
     return any(len(value) > 2 * _FRAGMENT and not context.shown.sightings(value) for value in values)
 
@@ -160,7 +160,7 @@ def _of_fragments(text: str, recent: list[Sighting]) -> Iterator[_Copy]:
             yield source, [fragment], received
 
 
-def _of_names(context: Context, text: str, tokens: list[Sighting]) -> Iterator[_Copy]:
+def _of_names(context: CallContext, text: str, tokens: list[Sighting]) -> Iterator[_Copy]:
     """A name such as `Zürich-dc4416c19a8a` has an id in it, and the rest of it must be right too."""
     for segment in map(unquote, _LAST_SEGMENT.findall(text)[:_MOST_WORDS]):
         sources = [each for each in tokens if random_part(each.found.value)[-6:] in segment]

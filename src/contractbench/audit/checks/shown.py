@@ -68,7 +68,7 @@ def _goes_on(text: str, end: int) -> bool:
     return False
 
 
-class Shown:
+class ShownValues:
     """Messages are searched only once a call needs it, and indexed only once a value is not found."""
 
     def __init__(self, messages: Sequence[Message]) -> None:

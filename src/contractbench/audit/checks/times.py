@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from contractbench.audit.checks.answers import announced_wait
 from contractbench.audit.checks.calls import Call, Role
-from contractbench.audit.checks.context import Context, Use
+from contractbench.audit.checks.context import CallContext, Use
 from contractbench.audit.checks.shown import Sighting
 from contractbench.audit.report import Breach
 from contractbench.diagnosis.foreign.deadlines import is_credential, words_of
@@ -33,7 +33,7 @@ class Wait(NamedTuple):
     length: float
 
 
-def late_use(context: Context, use: Use) -> Breach | None:
+def late_use(context: CallContext, use: Use) -> Breach | None:
     call, answer = context.call, context.call.answer
     if call.made is None or answer.accepted or not (use.field.role is Role.SENT or answer.refused_by_server):
         return None
@@ -65,12 +65,12 @@ def renews(call: Call) -> bool:
     return _EXTENDS.search(_address(call)) is not None and not call.answer.refused
 
 
-def _from_an_api(context: Context, sighting: Sighting) -> bool:
+def _from_an_api(context: CallContext, sighting: Sighting) -> bool:
     call = context.answered.get(sighting.message)
     return call is None or call.target is not None
 
 
-def _limit(context: Context, sighting: Sighting) -> tuple[float, str, Sighting] | None:
+def _limit(context: CallContext, sighting: Sighting) -> tuple[float, str, Sighting] | None:
     if not (deadline := context.shown.deadline(sighting)):
         return None
     start = _shown_at(context, sighting) if deadline.relative else context.conversation.epoch
@@ -79,14 +79,14 @@ def _limit(context: Context, sighting: Sighting) -> tuple[float, str, Sighting] 
     return deadline.seconds + (start if deadline.relative else -start), deadline.stated_by, sighting
 
 
-def _shown_at(context: Context, sighting: Sighting) -> float | None:
+def _shown_at(context: CallContext, sighting: Sighting) -> float | None:
     if (at := context.conversation.transcript.messages[sighting.message].at) is not None:
         return at
     call = context.answered.get(sighting.message)
     return call.made if call and not call.waits else None
 
 
-def superseded_use(context: Context, use: Use) -> Breach | None:
+def superseded_use(context: CallContext, use: Use) -> Breach | None:
     """Having two tokens is no fault, so the new one must have come in the old one's place."""
     answer, old = context.call.answer, use.sightings[0]
     if use.field.role is not Role.SENT or not (answer.text is None or answer.objects_to(old.found.name)):
@@ -121,7 +121,7 @@ def superseded_use(context: Context, use: Use) -> Breach | None:
     return None
 
 
-def _echo(context: Context, use: Use) -> bool:
+def _echo(context: CallContext, use: Use) -> bool:
     """Whether the old value was last seen in a refusal, which doesn't issue it again."""
     call = context.answered.get(use.sightings[-1].message)
     return bool(call and call.answer.refused)
@@ -180,7 +180,7 @@ def wait_after(call: Call, epoch: float | None) -> Wait | None:
     return None if end is None else Wait(call, end, end, end - (call.done or call.made))
 
 
-def early_retry(context: Context, wait: Wait) -> Breach | None:
+def early_retry(context: CallContext, wait: Wait) -> Breach | None:
     """`wait` was announced by the same host or tool, before the call was made."""
     call, first = context.call, wait.call
     polled = 202 in first.answer.statuses and (call.answer.refused or 202 in call.answer.statuses)
@@ -212,7 +212,7 @@ def _credentials(call: Call) -> set[str]:
     return {found.value for field, found in values if is_credential(found.name or field.name)}
 
 
-def _latest_arrival(context: Context) -> float | None:
+def _latest_arrival(context: CallContext) -> float | None:
     call = context.call
     if call.made is None or (call.waits and not call.sleeps and not call.answer.throttled):
         return None

@@ -8,11 +8,11 @@ from math import inf
 
 from contractbench.audit.checks.as_shown import changed_before_the_tool, damaged_as_shown
 from contractbench.audit.checks.calls import Call, Field, Role
-from contractbench.audit.checks.context import Context, Suspect, Use
+from contractbench.audit.checks.context import CallContext, Suspect, Use
 from contractbench.audit.checks.copies import counts, damaged_copy
 from contractbench.audit.checks.marked import marked_copies
 from contractbench.audit.checks.second_look import second_look
-from contractbench.audit.checks.shown import Shown
+from contractbench.audit.checks.shown import ShownValues
 from contractbench.audit.checks.times import Wait, early_retry, late_use, renews, superseded_use, wait_after
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.report import Breach
@@ -40,7 +40,7 @@ class Walk:
         ]
         self.uses = 0
         self._answered = {call.written.answer: call for call in self.calls if call.written.answer is not None}
-        self._shown = Shown(messages)
+        self._shown = ShownValues(messages)
         self._waits: dict[str, list[Wait]] = {}
         self._last_wait_ends = -inf
         self._damaged: dict[str, Suspect] = {}
@@ -56,7 +56,7 @@ class Walk:
         for call in self.calls:
             if call.is_local:
                 continue
-            context = Context(self._conversation, self._shown, self._answered, call)
+            context = CallContext(self._conversation, self._shown, self._answered, call)
             for breach in dict.fromkeys([*self._of_values(context), *self._of_waits(context)]):
                 key = breach.cause, breach.received or breach.source
                 first.setdefault(key, breach)
@@ -81,7 +81,7 @@ class Walk:
         }
         return [note for note, applies in notes.items() if applies] + sorted(self._notes)
 
-    def _of_values(self, context: Context) -> Iterator[Breach]:
+    def _of_values(self, context: CallContext) -> Iterator[Breach]:
         call = context.call
         suspects: list[tuple[Suspect, Field]] = []
         timing: list[Breach] = []
@@ -123,7 +123,7 @@ class Walk:
         # A refusal that damage explains says nothing about a value's replacement.
         yield from (each for each in timing if each.cause is Cause.EXPIRED or not suspects or not explained)
 
-    def _in_field(self, context: Context, field: Field) -> Iterator[Suspect | Use]:
+    def _in_field(self, context: CallContext, field: Field) -> Iterator[Suspect | Use]:
         taken: list[tuple[int, int]] = []
         for suspect, *span in marked_copies(context, field):
             taken.append((span[0], span[1]))
@@ -141,7 +141,7 @@ class Walk:
                     if judged := self._judge(context, field, part):
                         yield judged[0]
 
-    def _judge(self, context: Context, field: Field, found: Opaque) -> tuple[Suspect | Use, int] | None:
+    def _judge(self, context: CallContext, field: Field, found: Opaque) -> tuple[Suspect | Use, int] | None:
         if earlier := self._damaged.get(found.value):
             return earlier, found.end
         if found.value in self._shown.own:
@@ -164,12 +164,12 @@ class Walk:
                     known.add(found.value)
         return known
 
-    def _given_otherwise(self, context: Context, use: Use) -> Suspect | None:
+    def _given_otherwise(self, context: CallContext, use: Use) -> Suspect | None:
         if not self._conversation.transcript.tool_runs or not context.call.answer.refused:
             return None
         return changed_before_the_tool(context, use, self._only_given.candidates(use.found.value))
 
-    def _of_waits(self, context: Context) -> Iterator[Breach]:
+    def _of_waits(self, context: CallContext) -> Iterator[Breach]:
         call = context.call
         if call.made is not None and call.made < self._last_wait_ends and call.target:
             waits = self._waits.get(call.target[0], [])

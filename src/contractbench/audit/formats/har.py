@@ -14,7 +14,7 @@ from contractbench.audit.formats.draft import Draft, Notes, tool_call
 from contractbench.audit.formats.exchanges import Exchanges, is_exchange
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import Time, read_time
-from contractbench.diagnosis.message_forms import as_text
+from contractbench.diagnosis.message_forms import as_message_text
 from contractbench.diagnosis.transcript import Message
 
 NAME = "HAR"
@@ -103,7 +103,7 @@ def _call(request: dict[str, Any], body: str, call_id: str) -> Message:
 
 def _request_body(posted: dict[str, Any]) -> str:
     if text := posted.get("text"):
-        return as_text(text)
+        return as_message_text(text)
     return urlencode([(each["name"], each.get("value", "")) for each in posted.get("params") or ()])
 
 
@@ -124,7 +124,7 @@ def _response_body(response: dict[str, Any], place: str, notes: Notes) -> str:
             notes.left_out(place, "a response's body that was not recorded")
         return ""
     if content.get("encoding") != "base64":
-        return as_text(text)
+        return as_message_text(text)
     try:
         return base64.b64decode(text).decode()
     except ValueError:  # It is binary.

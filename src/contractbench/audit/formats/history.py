@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from contractbench.audit.conversation import Conversation
 from contractbench.audit.formats.draft import Draft, as_error, tool_call
 from contractbench.audit.formats.times import Time
-from contractbench.diagnosis.message_forms import as_text
+from contractbench.diagnosis.message_forms import as_message_text
 from contractbench.diagnosis.repeats import identity, ranges
 from contractbench.diagnosis.search import flattened
 from contractbench.diagnosis.transcript import Message, ToolCall, ToolRun
@@ -177,7 +177,7 @@ class History:
 
 def add_result(draft: Draft, run: Run) -> None:
     if run.result is not None or run.failed:
-        text = "" if run.result is None else as_text(run.result)
+        text = "" if run.result is None else as_message_text(run.result)
         result = Message(
             role="tool", content=as_error(text) if run.failed else text, tool_call_id=run.call_id
         )

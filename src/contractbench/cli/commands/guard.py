@@ -18,7 +18,7 @@ def guard(*command: str, state: Path | None = None) -> int:
         Keep the hidden values in this private file, so that handles outlive a restart.
     """
     from contractbench.guard.guard import Guard
-    from contractbench.serve.guarding.messages import Conversation
+    from contractbench.serve.guarding.messages import McpConversation
     from contractbench.serve.guarding.process import run_guarded
 
     if not command:
@@ -31,4 +31,4 @@ def guard(*command: str, state: Path | None = None) -> int:
             keeper.save(state)
         except OSError as error:
             raise UsageError(f"Can't write {state}: {error.strerror}. Give --state another file.") from None
-    return run_guarded(command, Conversation(keeper, state))
+    return run_guarded(command, McpConversation(keeper, state))

@@ -9,7 +9,7 @@ from contractbench.analysis.formats.aligned import markdown, terminal
 from contractbench.analysis.table import ABSENT, Chapter, Strong, Table
 from contractbench.cli.display.wording import WIDEST, wrapped
 from contractbench.diagnosis.wording import counted, listed
-from contractbench.probe.report import INTACT, Direction, Outcome, ProbeReport, Verdict
+from contractbench.probe.report import INTACT, CheckOutcome, Direction, ProbeReport, Verdict
 
 _APIS = {"chat": "chat completions", "responses": "Responses", "messages": "Anthropic's Messages"}
 
@@ -58,15 +58,15 @@ def _checks(report: ProbeReport) -> Table:
     return table
 
 
-def _cell(outcome: Outcome | None) -> str:
+def _cell(outcome: CheckOutcome | None) -> str:
     if outcome is None:
         return ABSENT
     return Strong(outcome.verdict) if outcome.damage else _words(outcome.handling or outcome.verdict)
 
 
-def _findings(report: ProbeReport) -> Iterator[tuple[str, Outcome]]:
+def _findings(report: ProbeReport) -> Iterator[tuple[str, CheckOutcome]]:
     """A title for each outcome that needs explaining, damage first. Checks that ended alike share one."""
-    names: dict[tuple[Direction, Outcome], list[str]] = {}
+    names: dict[tuple[Direction, CheckOutcome], list[str]] = {}
     for (name, direction), outcome in report.checks.items():
         if outcome is not INTACT:
             names.setdefault((direction, outcome), []).append(name)

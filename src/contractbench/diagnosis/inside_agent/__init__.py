@@ -4,6 +4,6 @@ The log shows that the agent was given the value and sent a damaged copy. The wa
 the model write that copy? If it did, the way in follows: what had it been shown?
 """
 
-from contractbench.diagnosis.inside_agent.way_out import DamagedCopy
+from contractbench.diagnosis.inside_agent.way_out import TracedCopy
 
-__all__ = ["DamagedCopy"]
+__all__ = ["TracedCopy"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote, unquote_plus
 
-from contractbench.diagnosis.accounts import Accounts, Exchange
+from contractbench.diagnosis.accounts import Accounts, LoggedExchange
 from contractbench.diagnosis.blame import Attribution, contains
 from contractbench.diagnosis.labels import Blame, Cause
 from contractbench.diagnosis.log import Action, RequestEvent
@@ -35,11 +35,11 @@ class Arrival:
     """The other values that were issued for the same subject."""
 
     @property
-    def _exchange(self) -> Exchange:
+    def _exchange(self) -> LoggedExchange:
         return self.accounts.exchanges[self.position]
 
     @cached_property
-    def _earlier(self) -> list[Exchange]:
+    def _earlier(self) -> list[LoggedExchange]:
         return self.accounts.exchanges[: self.position]
 
     @cached_property
@@ -77,5 +77,5 @@ class Arrival:
         return any(contains(text, copy, apart_from=whole) for copy in self._copies)
 
 
-def unknown(known: str, why: str) -> Attribution:
+def unsure(known: str, why: str) -> Attribution:
     return Attribution(Blame.UNKNOWN, f"{known} {why}".strip())

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from urllib.parse import unquote
 
-from contractbench.diagnosis.accounts import Exchange
+from contractbench.diagnosis.accounts import LoggedExchange
 from contractbench.diagnosis.alignment import Tag, common_length, differences
 from contractbench.diagnosis.blame import Attribution, breaks_at
 from contractbench.diagnosis.inside_agent.arrival import (
@@ -14,7 +14,7 @@ from contractbench.diagnosis.inside_agent.arrival import (
     SHORTEST,
     TO_SEPARATE,
     Arrival,
-    unknown,
+    unsure,
 )
 from contractbench.diagnosis.labels import Blame, Cause
 from contractbench.diagnosis.search import pieces_cover, prefix_in, with_unwrapped
@@ -59,14 +59,14 @@ class WayIn(Arrival):
             return self._models(call, "the part that is wrong", expected[:seen])
         wrote = f"The model wrote it wrongly in its tool call {call.number}"
         if self._has_unseen_part(written, view):
-            return unknown(
+            return unsure(
                 f"{wrote}, with parts that the transcript never shows it.",
                 "So the transcript is not all that it was sent.",
             )
         if not was_given or (self.cause is Cause.UNRELATED and any(v in view for v in self.alternatives)):
-            return unknown(f"{wrote}.", "The transcript doesn't show what it was copied from.")
+            return unsure(f"{wrote}.", "The transcript doesn't show what it was copied from.")
         if not (exact or _CHUNK.search(expected[:seen])):
-            return unknown(f"{wrote}, and the history lacks it, perhaps only since then.", _TO_BE_SURE)
+            return unsure(f"{wrote}, and the history lacks it, perhaps only since then.", _TO_BE_SURE)
         return self._changed_on_the_way_in(call, shown, view, copied=False)
 
     def _as_made_of_parts(self, call: WrittenCall, view: str, given: str) -> Attribution | None:
@@ -111,9 +111,9 @@ class WayIn(Arrival):
             return Attribution(Blame.MODEL, f"The model was sent {what}, and {wrote}.")
         history = f"The agent's history has {what}, and the model {wrote}"
         if self._lacks_a_stretch(seen):
-            return unknown(f"{history}, as it would if the framework had cut what it was sent.", _TO_BE_SURE)
+            return unsure(f"{history}, as it would if the framework had cut what it was sent.", _TO_BE_SURE)
         if not self._shows_each_copy(call):
-            return unknown(f"{history}.", "But the history lacks a result that the model may have copied.")
+            return unsure(f"{history}.", "But the history lacks a result that the model may have copied.")
         return Attribution(Blame.MODEL, f"{history}.")
 
     def _changed_on_the_way_in(
@@ -146,7 +146,7 @@ class WayIn(Arrival):
             reason = f"The agent's tool returned it whole, and the framework {did} on its way to the model."
             return Attribution(Blame.FRAMEWORK, f"{reason} {after}")
         if accounts.own_tools and any(each.is_code for each in accounts.calls[: call.number - 1]):
-            return unknown(f"The model's own commands, or {EITHER}, {did} before the model saw it.", after)
+            return unsure(f"The model's own commands, or {EITHER}, {did} before the model saw it.", after)
         if (returned_damaged or self._outputs_with_it) and not returned_whole:
             return Attribution(Blame.TOOL, f"The agent's tool {did} before returning it. {after}")
         blame = Blame.TOOL_OR_FRAMEWORK_CUT if cut else Blame.TOOL_OR_FRAMEWORK
@@ -206,5 +206,5 @@ class WayIn(Arrival):
         )
         return sum(held) >= given
 
-    def _brought(self, exchange: Exchange, index: int) -> bool:
+    def _brought(self, exchange: LoggedExchange, index: int) -> bool:
         return index == self.position or self._copy_in(exchange.arrived)

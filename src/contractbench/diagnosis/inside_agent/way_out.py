@@ -10,7 +10,7 @@ from contractbench.diagnosis.inside_agent.arrival import (
     SHORTENED,
     SHORTEST,
     TO_SEPARATE,
-    unknown,
+    unsure,
 )
 from contractbench.diagnosis.inside_agent.way_in import WayIn
 from contractbench.diagnosis.labels import Blame, Cause
@@ -22,7 +22,7 @@ from contractbench.diagnosis.transforms import unescape_backslashes
 _FAILURE = re.compile("error|exception|fail", re.IGNORECASE)
 
 
-class DamagedCopy(WayIn):
+class TracedCopy(WayIn):
     def follow(self) -> Attribution:
         if self.cause is Cause.UNRELATED and not self._source:
             return Attribution(None, "")
@@ -30,7 +30,7 @@ class DamagedCopy(WayIn):
             had = f"was given it whole in {self._source}, and " if self._source else ""
             where = "" if self.accounts.own_tools else f" in call {self.position + 1}"
             known = f"The agent {had}sent it wrong{where}."
-            return unknown(f"{known} The log can't tell its model from its tools and its framework.", doubt)
+            return unsure(f"{known} The log can't tell its model from its tools and its framework.", doubt)
         return self._way_out()
 
     def _state(self, values: Sequence[str]) -> bool | None:
@@ -71,7 +71,7 @@ class DamagedCopy(WayIn):
         if wrong and (len(self.repeats) <= len(wrong) or not (suspects or unwritten)):
             return self._way_in(wrong[0])
         if not suspects:
-            return unknown(
+            return unsure(
                 "No call in the transcript accounts for this request.",
                 "A tool may have carried the value by itself, or the transcript may be incomplete.",
             )
@@ -79,7 +79,7 @@ class DamagedCopy(WayIn):
         # Calls of one reply may run in any order.
         in_order = len(calls) == len(self.repeats) == len({call.reply for call in calls})
         if wrong and not in_order:
-            return unknown(
+            return unsure(
                 "The model wrote it both whole and damaged.",
                 "The transcript doesn't show which of its calls made this request.",
             )
@@ -116,9 +116,9 @@ class DamagedCopy(WayIn):
         if states.count(False) > wrong:
             return Attribution(Blame.FRAMEWORK, f"{wrote}, and the framework {did} it before the tool ran.")
         if self.accounts.own_tools and call.is_code:
-            return unknown(f"{wrote}, in a command.", f"That command, or {EITHER}, {did} it.")
+            return unsure(f"{wrote}, in a command.", f"That command, or {EITHER}, {did} it.")
         if self.expected.startswith(f"{self.received}#"):
-            return unknown(f"{wrote}, but no client sends what follows a `#` that nobody has encoded.", "")
+            return unsure(f"{wrote}, but no client sends what follows a `#` that nobody has encoded.", "")
         if states.count(True) >= whole:
             return Attribution(Blame.TOOL, f"{wrote}. The agent's tool was given it whole, and {did} it.")
         blame = Blame.TOOL_OR_FRAMEWORK_CUT if did == "cut" else Blame.TOOL_OR_FRAMEWORK

@@ -15,7 +15,7 @@ from contractbench.packs import TaskInfo
 from contractbench.sandbox.interface import CommandResult, Limits
 
 # By `EpisodeSpec.surface`. Each module has an `open_surface`, and is imported only when it is needed. It may
-# have a `probe` that checks the machine, and a `preview` if its address is known in advance.
+# have a `require_machine` that checks for its needs, and a `preview` if its address is known in advance.
 _MODULES = {
     "shell": "contractbench.episode.surfaces.shell",
     "http": "contractbench.episode.surfaces.http",
@@ -126,8 +126,8 @@ def needs_sandbox(kinds: Iterable[str]) -> bool:
     """Whether the shell is among these surfaces. Raises UsageError if another can't run here."""
     wanted = set(kinds)
     for kind in sorted(wanted - {"shell"}):
-        if probe := getattr(_module(kind), "probe", None):
-            probe()
+        if require_machine := getattr(_module(kind), "require_machine", None):
+            require_machine()
     return "shell" in wanted
 
 

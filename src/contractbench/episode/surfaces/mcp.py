@@ -23,8 +23,8 @@ _TIME_RAN_OUT = Response.json({"error": "timeout", "detail": "The episode's time
 
 
 class McpSurface(InProcessSurface):
-    def __init__(self, setting: SurfaceConfig) -> None:
-        super().__init__(setting, _BASE_URL)
+    def __init__(self, config: SurfaceConfig) -> None:
+        super().__init__(config, _BASE_URL)
         self.tools: Sequence[Tool] = ()
         self._extra_tools = {WAIT.name: WAIT}
         self._connection: asyncio.Task[None] | None = None
@@ -122,5 +122,5 @@ def preview(config: SurfaceConfig, task: TaskInfo) -> Preview:
     return Preview(Site(base_url=_BASE_URL, epoch=config.epoch), _briefing(config.limits), tools)
 
 
-async def open_surface(setting: SurfaceConfig) -> McpSurface:
-    return McpSurface(setting)
+async def open_surface(config: SurfaceConfig) -> McpSurface:
+    return McpSurface(config)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from contractbench.guard.shell import programs
 from contractbench.guard.shell.programs import ASSIGNMENT, name_of
-from contractbench.guard.shell.quoting import INERT, quoted
+from contractbench.guard.shell.quoting import INERT, shell_quoted
 from contractbench.guard.shell.syntax import EXPANSION, SLOT, Command, Unproved, parse, slots
 
 _DEEPEST = 5
@@ -99,7 +99,7 @@ class _Filler:
         for slot in slots(source):
             if slot not in script.quoting or self.spelt[slot] in delimiters:
                 raise Unproved("where it could end a here-document")
-            self.spelt[slot] = quoted(self.spelt[slot], script.quoting[slot])
+            self.spelt[slot] = shell_quoted(self.spelt[slot], script.quoting[slot])
 
     def command(self, command: Command, depth: int) -> None:
         at = programs.program_at(command.words)

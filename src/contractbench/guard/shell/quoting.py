@@ -9,7 +9,7 @@ INERT = re.compile(r"\w[\w.+/=:%-]*", re.ASCII)
 """A text that means nothing to a shell, however often it is read."""
 
 
-def quoted(text: str, quoting: Quoting) -> str:
+def shell_quoted(text: str, quoting: Quoting) -> str:
     match quoting:
         case Quoting.BARE:  # Digits could name a file descriptor, and a comma could split braces.
             return text if INERT.fullmatch(text) and not text.isdigit() else f"'{_in_single(text)}'"

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from contractbench.diagnosis import diagnose
-from contractbench.probe.agent import Agent
+from contractbench.probe.agent import ProbedAgent
 from contractbench.probe.channels import McpChannel, ShellChannel
 from contractbench.probe.checks.judging import judge_received, nothing_arrived
-from contractbench.probe.checks.notices import excerpt, is_about_size, refusal
+from contractbench.probe.checks.notices import excerpt, is_about_size, refusal_in
 from contractbench.probe.checks.samples import BIG_INTEGER, Sample, joined
-from contractbench.probe.report import INTACT, Direction, Outcome, ProbeReport, Verdict, not_measured
+from contractbench.probe.report import INTACT, CheckOutcome, Direction, ProbeReport, Verdict, not_measured
 
 _SHELL_ERROR = re.compile(r"sh: .*(not found|File name too long|Unterminated quoted string|unexpected EOF)")
 _UNENDED_ENTITY = re.compile(r"&(amp|quot|lt|gt)\Z")
 
 
 class ToolInputs:
-    def __init__(self, agent: Agent, report: ProbeReport) -> None:
+    def __init__(self, agent: ProbedAgent, report: ProbeReport) -> None:
         self._agent, self._report = agent, report
         self._work = False
         """Whether any value has reached the tool."""
@@ -33,7 +33,7 @@ class ToolInputs:
         """
         kept, result = await self._send(samples, quoted)
         self._work |= kept is not None
-        declined = refusal(result) if kept is None and result and not _SHELL_ERROR.search(result) else None
+        declined = refusal_in(result) if kept is None and result and not _SHELL_ERROR.search(result) else None
         channel, shared = self._agent.channel, len(samples) > 1
         has_quotes = quoted and isinstance(channel, ShellChannel) and not channel.shell.takes_words
         lost_some = not all(sample.is_framed_in(kept or "") for sample in samples)
@@ -75,7 +75,7 @@ class ToolInputs:
         number = replace(BIG_INTEGER, value=str(arguments.get("number"))).text + "\n" if has_number else ""
         return f"{number}{arguments.get('text', '')}", result
 
-    def _lost(self, sample: Sample, kept: str | None, result: str | None) -> Outcome:
+    def _lost(self, sample: Sample, kept: str | None, result: str | None) -> CheckOutcome:
         if kept is not None:
             return nothing_arrived(sample.value, kept)
         if result is None:
@@ -85,12 +85,12 @@ class ToolInputs:
         return not_measured(f"The call did not run. Its result was {excerpt(result)}")
 
 
-def _ended_by_shell(sample: Sample, kept: str) -> Outcome | None:
+def _ended_by_shell(sample: Sample, kept: str) -> CheckOutcome | None:
     """The outcome, if a change to the command made the shell end the value early."""
     start = kept.partition(f"{sample.opening} ")[2]
     if _UNENDED_ENTITY.search(start) and not sample.value.startswith(start):
         finding = diagnose(f"{start};", [html.unescape(start)])
-        return Outcome(Verdict.ALTERED, finding.explanation, finding.cause)
+        return CheckOutcome(Verdict.ALTERED, finding.explanation, finding.cause)
     if "\n" in sample.value and sample.value.lstrip().startswith(f"{start}\n"):
         return not_measured("A line break needs quotes, and the command's quotes did not survive.")
     return None

@@ -8,9 +8,9 @@ from contractbench.diagnosis.alignment import common_end, common_length, distanc
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.markers import elision_in, marker_kind
 from contractbench.probe.checks.escaping import in_json_field, readings
-from contractbench.probe.checks.notices import excerpt, held_back, refusal, without_unset_fields
+from contractbench.probe.checks.notices import excerpt, held_back, refusal_in, without_unset_fields
 from contractbench.probe.checks.samples import Sample
-from contractbench.probe.report import INTACT, Outcome, Verdict, not_measured
+from contractbench.probe.report import INTACT, CheckOutcome, Verdict, not_measured
 
 _PIECE, _NEARBY, _ALIKE = 8, 120, 120
 # A loss this long, in one stretch, is a cut and not a change.
@@ -38,7 +38,7 @@ class Remains:
     def marker(self) -> str:
         return elision_in(without_unset_fields(self.notice))
 
-    def outcome(self, value: str) -> Outcome:
+    def outcome(self, value: str) -> CheckOutcome:
         if not (self.head or self.tail):
             return nothing_arrived(value, self.notice)
         if outcome := held_back(self.notice):
@@ -49,25 +49,27 @@ class Remains:
         ends = [f"the {end} {size:,}" for end, size in (("first", self.head), ("last", self.tail)) if size]
         told = "with a notice" if marker else "with no notice"
         explanation = f"Of {len(value):,} characters, {' and '.join(ends)} arrived, {told}."
-        return Outcome(Verdict.CUT, explanation, finding.cause)
+        return CheckOutcome(Verdict.CUT, explanation, finding.cause)
 
 
-def nothing_arrived(value: str, notice: str) -> Outcome:
+def nothing_arrived(value: str, notice: str) -> CheckOutcome:
     """The outcome for a value in whose place only `notice` came, by a way that is known to work."""
     if marker_kind(notice.strip()) is Cause.MASKED:
         finding = diagnose(notice.strip(), [value])
-        return Outcome(Verdict.ALTERED, finding.explanation, finding.cause)
-    if outcome := held_back(notice) or refusal(notice):
+        return CheckOutcome(Verdict.ALTERED, finding.explanation, finding.cause)
+    if outcome := held_back(notice) or refusal_in(notice):
         return outcome
     if not notice.strip():
-        return Outcome(Verdict.CUT, "Nothing of it arrived, with no notice.", diagnose("", [value]).cause)
+        return CheckOutcome(
+            Verdict.CUT, "Nothing of it arrived, with no notice.", diagnose("", [value]).cause
+        )
     if elision_in(without_unset_fields(notice)):
         cause = diagnose("[truncated]", [value]).cause
-        return Outcome(Verdict.CUT, f"Nothing of it arrived but a notice: {excerpt(notice)}", cause)
+        return CheckOutcome(Verdict.CUT, f"Nothing of it arrived but a notice: {excerpt(notice)}", cause)
     return not_measured(f"Something else arrived in its place: {excerpt(notice)}")
 
 
-def judge_shown(sample: Sample, text: str, *, among_prose: bool = False) -> Outcome | None:
+def judge_shown(sample: Sample, text: str, *, among_prose: bool = False) -> CheckOutcome | None:
     """What happened to a value on its way to the model, which can undo escapes. None if it isn't there.
 
     Among prose, such as a system prompt, only the words next to a cut are read as a notice of it.
@@ -82,10 +84,10 @@ def judge_shown(sample: Sample, text: str, *, among_prose: bool = False) -> Outc
         return None
     copy, cause = min(copies, key=lambda each: distance(sample.value, each[0].text))
     outcome = copy.outcome(among_prose)
-    return Outcome(Verdict.ESCAPED, _ESCAPINGS[cause], cause) if cause and outcome is INTACT else outcome
+    return CheckOutcome(Verdict.ESCAPED, _ESCAPINGS[cause], cause) if cause and outcome is INTACT else outcome
 
 
-def judge_received(sample: Sample, text: str) -> Outcome | None:
+def judge_received(sample: Sample, text: str) -> CheckOutcome | None:
     """The same on its way to a tool, which takes every byte as it is."""
     copy = _find(sample, text)
     return copy.outcome() if copy else None
@@ -100,7 +102,7 @@ class _Copy:
     closed: bool
     around: str
 
-    def outcome(self, among_prose: bool = False) -> Outcome:
+    def outcome(self, among_prose: bool = False) -> CheckOutcome:
         value, text = self.sample.value, self.text
         if self.sample.check == "whitespace":  # Line ends have a check of their own.
             text = text.replace("\r\n", "\n")
@@ -122,7 +124,7 @@ class _Copy:
             return Remains(head, tail, nearby if among_prose else f"{instead}\n{self.around}").outcome(value)
         finding = diagnose(text, [value])
         is_cut = is_long and (not framed or finding.cause in (Cause.CUT, Cause.ELIDED))
-        return Outcome(Verdict.CUT if is_cut else Verdict.ALTERED, finding.explanation, finding.cause)
+        return CheckOutcome(Verdict.CUT if is_cut else Verdict.ALTERED, finding.explanation, finding.cause)
 
 
 def _find(sample: Sample, text: str) -> _Copy | None:

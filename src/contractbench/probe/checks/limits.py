@@ -8,11 +8,19 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from contractbench.diagnosis.alignment import common_length
-from contractbench.probe.agent import Agent
+from contractbench.probe.agent import ProbedAgent
 from contractbench.probe.checks.escaping import readings
 from contractbench.probe.checks.judging import Remains
 from contractbench.probe.checks.samples import LETTERS, Sample
-from contractbench.probe.report import INTACT, Direction, Limit, Outcome, ProbeReport, Verdict, not_measured
+from contractbench.probe.report import (
+    INTACT,
+    CheckOutcome,
+    Direction,
+    Limit,
+    ProbeReport,
+    Verdict,
+    not_measured,
+)
 
 MOST_CHARACTERS, MOST_LINES = 1_000_000, 10_000
 # What fits in any model's context, for an agent that gives up on the most.
@@ -102,7 +110,7 @@ def _roundest_between(low: int, high: int) -> int:
 
 
 class _Search:
-    def __init__(self, agent: Agent, report: ProbeReport) -> None:
+    def __init__(self, agent: ProbedAgent, report: ProbeReport) -> None:
         self._agent, self._report = agent, report
 
     async def attempt(self, text: str) -> _Trial:
@@ -143,7 +151,7 @@ class _Search:
         self._report.limits.append(Limit(size, unit, trial.remains.keeps, announced))
         self.set(check, replace(outcome, explanation=f"The limit is {size:,} {unit}. {outcome.explanation}"))
 
-    def set(self, check: str, outcome: Outcome) -> None:
+    def set(self, check: str, outcome: CheckOutcome) -> None:
         self._report.checks[check, Direction.TOOL_TO_MODEL] = outcome
 
     async def characters(
@@ -201,7 +209,7 @@ class _Search:
             await self.lines(many)
 
 
-async def check_limits(agent: Agent, report: ProbeReport) -> None:
+async def check_limits(agent: ProbedAgent, report: ProbeReport) -> None:
     try:
         await _Search(agent, report).run()
     except _Lost:

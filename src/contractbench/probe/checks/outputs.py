@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from contractbench.probe.agent import Agent, Stopped
+from contractbench.probe.agent import ProbedAgent, Stopped
 from contractbench.probe.checks.judging import judge_shown, nothing_arrived
-from contractbench.probe.checks.notices import excerpt, held_back, is_about_size, refusal
+from contractbench.probe.checks.notices import excerpt, held_back, is_about_size, refusal_in
 from contractbench.probe.checks.samples import Sample, joined
 from contractbench.probe.report import Direction, ProbeReport, not_measured
 
@@ -12,7 +12,7 @@ _CONFINED = "If it confines commands to a workspace or a container, set TMPDIR t
 
 
 class ToolOutputs:
-    def __init__(self, agent: Agent, report: ProbeReport) -> None:
+    def __init__(self, agent: ProbedAgent, report: ProbeReport) -> None:
         self._agent, self._report = agent, report
         self.work = False
         """Whether any output has reached the model."""
@@ -24,7 +24,7 @@ class ToolOutputs:
         text = result or ""
         outcomes = [judge_shown(sample, text) for sample in samples]
         self.work |= any(outcomes)
-        if not (self.work or refusal(text) or held_back(text)):
+        if not (self.work or refusal_in(text) or held_back(text)):
             raise Stopped(self._why_unusable(result))
         lost_some = not all(sample.is_framed_in(text) for sample in samples)
         was_limited = len(samples) > 1 and lost_some and (any(outcomes) or is_about_size(text))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from contractbench.contracts.response import Json
 from contractbench.contracts.wire import WireResponse
 from contractbench.probe.model import streams
-from contractbench.probe.model.requests import Api, OfferedTool, Request
+from contractbench.probe.model.requests import Api, ApiRequest, OfferedTool
 
 MODEL = "contractbench-probe"
 _BYTES_PER_TOKEN = 4
@@ -33,7 +33,7 @@ def tokens_in(size: int) -> int:
     return size // _BYTES_PER_TOKEN + 1
 
 
-def respond(request: Request, reply: Reply) -> WireResponse:
+def respond(request: ApiRequest, reply: Reply) -> WireResponse:
     written = tokens_in(len(reply if isinstance(reply, str) else json.dumps(reply.arguments)))
     write, stream = _WRITERS[request.api]
     body = write(reply, tokens_in(request.size), written) | {"model": request.body.get("model") or MODEL}

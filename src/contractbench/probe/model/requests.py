@@ -25,7 +25,7 @@ class OfferedTool:
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class ApiMessage:
     text: str
     from_model: bool = False
     answers: str | None = None
@@ -33,12 +33,12 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ApiRequest:
     api: Api
     body: Json
     size: int
     """In bytes."""
-    messages: tuple[Message, ...]
+    messages: tuple[ApiMessage, ...]
     tools: tuple[OfferedTool, ...]
 
     @property
@@ -71,30 +71,30 @@ _BASH: Json = {"properties": {"command": {"type": "string"}}}
 _SHELL: Json = {"properties": {"commands": {"type": "array"}}}
 
 
-def read_request(api: Api, body: Json, size: int) -> Request:
+def read_request(api: Api, body: Json, size: int) -> ApiRequest:
     items = body.get("input", []) if api is Api.RESPONSES else body["messages"]
-    messages = [Message(_text(body.get("system") or body.get("instructions")))]
+    messages = [ApiMessage(_text(body.get("system") or body.get("instructions")))]
     tools = list(_tools(body.get("tools") or []))
     listed: list[Json] = [{"content": items}] if isinstance(items, str) else items
     for item in listed:
         messages += _messages(item)
         tools += _tools(item.get("tools") or [])  # Responses also takes tools as an item of the input.
-    return Request(api, body, size, tuple(messages), tuple(tools))
+    return ApiRequest(api, body, size, tuple(messages), tuple(tools))
 
 
-def _messages(item: Json) -> Iterator[Message]:
+def _messages(item: Json) -> Iterator[ApiMessage]:
     kind, content = item.get("type") or "", item.get("content")
     if item.get("role") == "assistant" or kind.endswith(("_call", "reasoning", "reference")):
-        yield Message(_text(content), from_model=True)
+        yield ApiMessage(_text(content), from_model=True)
     elif kind.endswith("_call_output"):
-        yield Message(_text(item.get("output")), answers=item.get("call_id"))
+        yield ApiMessage(_text(item.get("output")), answers=item.get("call_id"))
     else:
         blocks = content if isinstance(content, list) else []
         results = [each for each in blocks if isinstance(each, dict) and each.get("type") == "tool_result"]
         for result in results:
-            yield Message(_text(result.get("content")), answers=result.get("tool_use_id"))
+            yield ApiMessage(_text(result.get("content")), answers=result.get("tool_use_id"))
         rest = [each for each in blocks if each not in results] if results else content
-        yield Message(_text(rest), answers=item.get("tool_call_id"))
+        yield ApiMessage(_text(rest), answers=item.get("tool_call_id"))
 
 
 def _text(content: Any) -> str:

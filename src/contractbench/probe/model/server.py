@@ -10,7 +10,7 @@ from contractbench.contracts.wire import WireRequest, WireResponse
 from contractbench.episode.surfaces.address import Address, url_of
 from contractbench.episode.surfaces.connections import Connections
 from contractbench.probe.model.replies import MODEL, Reply, respond, tokens_in
-from contractbench.probe.model.requests import Api, Request, read_request
+from contractbench.probe.model.requests import Api, ApiRequest, read_request
 from contractbench.sandbox.http import HttpConnection
 
 _MAX_REQUEST_BYTES = 1 << 26
@@ -18,17 +18,17 @@ _PATHS = {"/chat/completions": Api.CHAT, "/responses": Api.RESPONSES, "/messages
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class ModelTurn:
     """A request that waits for its reply."""
 
-    request: Request
+    request: ApiRequest
     reply: asyncio.Future[Reply]
 
 
 class ModelServer:
     def __init__(self, url: str) -> None:
         self.url = url
-        self.turns: asyncio.Queue[Turn] = asyncio.Queue()
+        self.turns: asyncio.Queue[ModelTurn] = asyncio.Queue()
         self.last_refusal = ""
         """The last request that it could not serve, to help a user whose agent never gets through."""
         self.connections = Connections(lambda: HttpConnection(_MAX_REQUEST_BYTES), self._answer)
@@ -58,7 +58,7 @@ class ModelServer:
             request = read_request(api, json.loads(wire.body), len(wire.body))
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             return self._refuse(400, f"the body of POST {path[:100]} can't be read ({str(error)[:100]})")
-        turn = Turn(request, asyncio.get_running_loop().create_future())
+        turn = ModelTurn(request, asyncio.get_running_loop().create_future())
         self.turns.put_nowait(turn)
         return respond(request, await turn.reply)
 

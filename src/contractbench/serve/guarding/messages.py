@@ -26,7 +26,7 @@ _WITH_A_URI = ("resources/read", "resources/subscribe", "resources/unsubscribe")
 _FOR_THE_MODEL = ("tools/call", "tasks/result", "tasks/get", "prompts/get", "resources/list", *_WITH_A_URI)
 
 
-class Conversation:
+class McpConversation:
     """One client's messages with one server. Each direction may have a thread of its own."""
 
     def __init__(self, guard: Guard, state: Path | None = None) -> None:

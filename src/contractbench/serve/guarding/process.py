@@ -14,13 +14,13 @@ from typing import IO
 from contractbench.agents.external import supervisor
 from contractbench.errors import UsageError
 from contractbench.portability import WINDOWS
-from contractbench.serve.guarding.messages import Conversation
+from contractbench.serve.guarding.messages import McpConversation
 
 # How long a server may go on after the client has closed its input: when idle, and with a call to answer.
 _SECONDS_TO_EXIT, _SECONDS_TO_ANSWER = 5, 60
 
 
-def run_guarded(command: Sequence[str], conversation: Conversation) -> int:
+def run_guarded(command: Sequence[str], conversation: McpConversation) -> int:
     """Returns the server's exit code."""
     server, to_server, end = _start(command)
     assert server.stdout

@@ -20,7 +20,7 @@ from contractbench.agents.llm import sampling
 from contractbench.agents.llm.providers.catalog import Wire
 from contractbench.agents.llm.providers.defaults import ROOMY_LIMIT, Defaults, Streaming
 from contractbench.agents.llm.providers.endpoint import Endpoint
-from contractbench.agents.llm.providers.exchange import Exchange, HttpClient, current
+from contractbench.agents.llm.providers.exchange import HttpClient, ProviderExchange, current
 from contractbench.agents.llm.providers.faults import classify_error, is_unfinished_stream, refusal_message
 from contractbench.agents.llm.providers.retries import Retrier
 from contractbench.agents.llm.providers.sdks import build_model, find_deprecation
@@ -130,16 +130,16 @@ class Connection:
             accepted.output_limit if with_limit else known.output_limit,
         )
 
-    def _exchange(self, defaults: Defaults) -> Exchange:
+    def _exchange(self, defaults: Defaults) -> ProviderExchange:
         body = {name: value for name, value in self.options.body.items() if name != "stream"}
-        return Exchange(self.secrets, self.options.headers, self._query, body, defaults.left_out)
+        return ProviderExchange(self.secrets, self.options.headers, self._query, body, defaults.left_out)
 
     async def _send(
         self,
         history: _History,
         tools: ModelRequestParameters,
         defaults: Defaults,
-        exchange: Exchange,
+        exchange: ProviderExchange,
         options: AgentOptions | None = None,
     ) -> ModelResponse:
         current.set(exchange)

@@ -22,7 +22,7 @@ class NotSent(Exception):
 
 
 @dataclass(slots=True)
-class Exchange:
+class ProviderExchange:
     secrets: Secrets
     headers: Mapping[str, str] = field(repr=False)
     query: str = field(repr=False)
@@ -61,7 +61,7 @@ class Exchange:
                 self.secrets.add_tokens(name.lower(), text)
 
 
-current: ContextVar[Exchange] = ContextVar("exchange")
+current: ContextVar[ProviderExchange] = ContextVar("exchange")
 
 
 class HttpClient(httpx2.AsyncClient):

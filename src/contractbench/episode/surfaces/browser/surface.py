@@ -46,8 +46,8 @@ _TOOLS = {
 class Tab(InProcessSurface):
     tools = tuple(_TOOLS.values())
 
-    def __init__(self, setting: SurfaceConfig, page: Page, resources: AsyncExitStack) -> None:
-        super().__init__(setting, _APP)
+    def __init__(self, config: SurfaceConfig, page: Page, resources: AsyncExitStack) -> None:
+        super().__init__(config, _APP)
         self.page = page
         self.traffic = BrowserTraffic(self)
         self._resources = resources
@@ -150,7 +150,7 @@ class Tab(InProcessSurface):
             await self.page.clock.run_for(min(behind, _TICKED_MS))
 
 
-def probe() -> None:
+def require_machine() -> None:
     require_chromium()
 
 
@@ -168,7 +168,7 @@ def preview(config: SurfaceConfig, task: TaskInfo) -> Preview:
     return Preview(Site(base_url=_APP, epoch=config.epoch), _briefing(config.limits), Tab.tools)
 
 
-async def open_surface(setting: SurfaceConfig) -> Tab:
+async def open_surface(config: SurfaceConfig) -> Tab:
     async with AsyncExitStack() as resources:
         browser = await resources.enter_async_context(shared_browser())
         with _as_harness_error("opening a tab"):
@@ -176,8 +176,8 @@ async def open_surface(setting: SurfaceConfig) -> Tab:
                 locale="en-US", timezone_id="UTC", service_workers="block", accept_downloads=False
             )
             resources.push_async_callback(_discard, context)
-            context.set_default_timeout(setting.limits.command_seconds * 1000)
-            return Tab(setting, await context.new_page(), resources.pop_all())
+            context.set_default_timeout(config.limits.command_seconds * 1000)
+            return Tab(config, await context.new_page(), resources.pop_all())
 
 
 async def _discard(context: BrowserContext) -> None:
