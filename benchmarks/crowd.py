@@ -10,7 +10,9 @@ import psutil
 from benchmarks.figure import Bench, Figure
 from contractbench import AsyncEpisode, Result, TaskInfo, open_episode_async
 from contractbench.agents.builtin.reference import read_solution, solve
+from contractbench.episode.spec import API_AGENT, EpisodeSpec
 from contractbench.packs import load_pack
+from contractbench.runs.feasibility import play_reference
 from contractbench.runs.scheduler import allow_open_files
 
 _SPINNER = "while ((SECONDS < 600)); do :; done &"
@@ -21,7 +23,8 @@ def memory(bench: Bench) -> Iterator[Figure]:
     """256 episodes open at once, against the same episodes played one at a time."""
     tasks = _tasks(bench, bench.size(256, 2))
     added, together = asyncio.run(_solve_together(tasks))
-    alone = [asyncio.run(_solve_alone(task, seed)) for seed, task in enumerate(tasks)]
+    specs = (EpisodeSpec.of(task, API_AGENT, seed=seed, sandbox="bwrap") for seed, task in enumerate(tasks))
+    alone = [asyncio.run(play_reference(spec)) for spec in specs]
     changed = sum(_verdict(one) != _verdict(other) for one, other in zip(together, alone, strict=True))
     yield Figure(f"{len(tasks)} open at once: memory of each", "MB", added / len(tasks) / 1e6, at_most=15)
     yield Figure(f"{len(tasks)} open at once: changed verdicts", "episodes", changed, at_most=0)
@@ -51,12 +54,6 @@ async def _solve_together(tasks: Sequence[TaskInfo]) -> tuple[int, list[Result]]
         episodes = await _open_all(stack, tasks)
         await asyncio.gather(*(solve(episode, read_solution(episode.task)) for episode in episodes))
         return _proportional_bytes() - before, [await episode.finish() for episode in episodes]
-
-
-async def _solve_alone(task: TaskInfo, seed: int) -> Result:
-    async with open_episode_async(task, seed=seed, sandbox="bwrap") as episode:
-        await solve(episode, read_solution(task))
-        return await episode.finish()
 
 
 async def _cpu_while_waiting(tasks: Sequence[TaskInfo], wait: float) -> float:

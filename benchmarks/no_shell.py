@@ -19,6 +19,7 @@ from contractbench.diagnosis.log import TurnEvent
 from contractbench.episode.instance import Instance, replay
 from contractbench.episode.spec import EpisodeSpec
 from contractbench.packs import load_pack
+from contractbench.runs.feasibility import play_reference
 
 _FIVE_REQUESTS = "api-key-rotation"
 _IN_A_ROW = 20
@@ -27,12 +28,12 @@ _IN_A_ROW = 20
 def http(bench: Bench) -> Iterator[Figure]:
     """An episode of five requests on the http surface, against the sandbox and against a replay."""
     task = load_pack("core").task(_FIVE_REQUESTS)
-    result = asyncio.run(_solved(task))
+    result = asyncio.run(play_reference(spec := EpisodeSpec.of(task, surface="http")))
     *requests, saving = (event.arguments for event in result.events if isinstance(event, TurnEvent))
     requests[-1] = requests[-1] | {"save_as": saving["path"]}
     if len(requests) != 5:
         raise RuntimeError(f"{task.name} takes {len(requests)} requests.")
-    spec, many = EpisodeSpec.of(task, surface="http"), range(bench.size(_IN_A_ROW))
+    many = range(bench.size(_IN_A_ROW))
 
     def in_sandbox() -> None:
         with open_episode(task, sandbox="bwrap") as episode:
@@ -84,16 +85,11 @@ def http_memory(bench: Bench) -> Iterator[Figure]:
     )
 
 
-async def _solved(task: TaskInfo) -> Result:
-    async with open_episode_async(task, surface="http") as episode:
-        await solve(episode, read_solution(task, "http"))
-        return await episode.finish()
-
-
 async def _solve_together(tasks: Sequence[TaskInfo]) -> int:
     """The bytes that the episodes add, once all are solved and none is closed."""
     for task in {task.name: task for task in tasks}.values():
-        await _solved(task)  # Templates are compiled once, whatever the number of episodes.
+        # Templates are compiled once, whatever the number of episodes.
+        await play_reference(EpisodeSpec.of(task, surface="http"))
     gc.collect()
     before = psutil.Process().memory_info().rss
     async with AsyncExitStack() as stack:
