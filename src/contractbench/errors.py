@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class UsageError(ValueError):
@@ -46,9 +50,25 @@ def missing_extra(extra: str, purpose: str) -> UsageError:
     )
 
 
+def invalid_fields(error: "ValidationError") -> str:
+    """Each field and what is wrong with it. `str(error)` also quotes the input, which may be a key."""
+    return "; ".join(
+        f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors()
+    )
+
+
 def task_failed(error: Exception) -> HarnessError:
     """The error for a task's code that raised."""
     return HarnessError(f"The task failed: {describe_crash(error)}")
+
+
+@contextmanager
+def task_faults() -> Iterator[None]:
+    """Take any exception in the block for the task's."""
+    try:
+        yield
+    except Exception as error:
+        raise task_failed(error) from error
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contractbench.agents.external.mcp_server import FINISH, NO_ARGUMENTS, Declined
 from contractbench.contracts.response import Json
 from contractbench.contracts.routes import Tool
+from contractbench.contracts.world import as_text
 from contractbench.episode.configuration import SurfaceKind
 from contractbench.episode.episode import AsyncEpisode
 from contractbench.episode.result import StopReason
@@ -15,6 +16,7 @@ from contractbench.episode.spec import EpisodeSpec
 from contractbench.episode.supervised import EpisodeOver
 from contractbench.episode.surfaces.http import TOOLS
 from contractbench.episode.surfaces.in_process import WAIT
+from contractbench.episode.surfaces.interface import plain_tool
 from contractbench.episode.surfaces.shell import BASH
 from contractbench.errors import HarnessError, UsageError
 from contractbench.files import replace_files
@@ -29,14 +31,11 @@ NEXT_TASK = Tool(
     "Start the next task and get its instruction. While a task is open, this repeats its instruction.",
     NO_ARGUMENTS,
 )
-USE_TOOL = Tool(
+USE_TOOL = plain_tool(
     "use_tool",
     "Call one of the current task's tools, which next_task lists, if it is not among your own.",
-    {
-        "type": "object",
-        "properties": {"name": {"type": "string"}, "arguments": {"type": "object"}},
-        "required": ["name", "arguments"],
-    },
+    name={"type": "string"},
+    arguments={"type": "object"},
 )
 _KNOWN_TOOLS: dict[str, Sequence[Tool]] = {"shell": [BASH], "http": TOOLS, "direct": [WAIT]}
 
@@ -116,9 +115,7 @@ class McpRun:
         if name == USE_TOOL.name and not self._known_tools:
             name, arguments = arguments.get("name", ""), arguments.get("arguments", {})
         try:
-            return await self._open.supervised.call(
-                name, arguments if isinstance(arguments, str) else json.dumps(arguments)
-            )
+            return await self._open.supervised.call(name, as_text(arguments))
         except (EpisodeOver, HarnessError) as ending:
             raise Declined(f"{ending} Call finish.") from None
 

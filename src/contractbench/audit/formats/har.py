@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import urlencode
 
 from contractbench.audit.conversation import Conversation
-from contractbench.audit.formats.draft import MALFORMED, Draft, Notes, tool_call
+from contractbench.audit.formats.draft import Draft, Notes, tool_call
 from contractbench.audit.formats.exchanges import Exchanges, is_exchange
 from contractbench.audit.formats.records import Records
 from contractbench.audit.formats.times import Time, read_time
-from contractbench.diagnosis.message_forms import as_text
+from contractbench.diagnosis.message_forms import as_message_text
 from contractbench.diagnosis.transcript import Message
 
 NAME = "HAR"
@@ -43,7 +43,7 @@ def _read_entries(entries: list[Any], prefix: str, notes: Notes) -> list[Convers
     order = 0.0
     for number, entry in enumerate(entries, start=1):
         place = f"{prefix}entry {number}"
-        try:
+        with notes.reading(place):
             request, response = entry["request"], entry.get("response") or {}
             start, end = _times(entry)
             order = start.seconds if start else order
@@ -57,8 +57,6 @@ def _read_entries(entries: list[Any], prefix: str, notes: Notes) -> list[Convers
                 text = _response_text(response, _response_body(response, place, notes))
                 result = Message(role="tool", content=text, tool_call_id=str(number))
                 timeline += [(order, call, place, start), (end.seconds if end else order, result, place, end)]
-        except MALFORMED:
-            notes.left_out(place)
     traffic, exchanges = Draft(notes, prefix.removesuffix(", ")), Exchanges(notes)
     for _, message, place, time in sorted(timeline, key=itemgetter(0)):
         traffic.append(message, place, time)
@@ -105,7 +103,7 @@ def _call(request: dict[str, Any], body: str, call_id: str) -> Message:
 
 def _request_body(posted: dict[str, Any]) -> str:
     if text := posted.get("text"):
-        return as_text(text)
+        return as_message_text(text)
     return urlencode([(each["name"], each.get("value", "")) for each in posted.get("params") or ()])
 
 
@@ -126,7 +124,7 @@ def _response_body(response: dict[str, Any], place: str, notes: Notes) -> str:
             notes.left_out(place, "a response's body that was not recorded")
         return ""
     if content.get("encoding") != "base64":
-        return as_text(text)
+        return as_message_text(text)
     try:
         return base64.b64decode(text).decode()
     except ValueError:  # It is binary.
