@@ -18,9 +18,9 @@ from contractbench.agents.builtin.reference import read_solution, solution_comma
 from contractbench.contracts.seeds import episode_seed, epoch_for
 from contractbench.episode.surfaces import in_process
 from contractbench.integrations.harbor import server
-from contractbench.integrations.harbor.folder import LEDGER
 from contractbench.integrations.harbor.handover import ServerLog, Ticket
 from contractbench.integrations.harbor.verifier import verify
+from contractbench.integrations.pack_files import LEDGER
 from contractbench.packs import list_tasks
 from tests.support.packs import write_task
 from tests.support.running import cli, records, snapshot

@@ -177,8 +177,9 @@ def test_an_interruption_is_quiet_and_leaves_nothing(number, workplace):
     ],
 )
 def test_the_findings_can_be_written_to_a_file(format, row):
-    ran = cli("probe", "--format", format, "--output", "out/found", "--", small_agent("output=text[:5000]"))
-    written = Path("out/found").read_text()
+    file = Path("out/found.md" if format == "markdown" else "out/found")
+    ran = cli("probe", "--output", file, "--", small_agent("output=text[:5000]"))
+    written = file.read_text()
     assert (ran.code, ran.out) == (1, "") and re.search(row, written)
     assert all(part in written for part in ("Output limit: 5,000 characters.", "Raise the length limit"))
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from contractbench.cli.console import notice
+from rich.text import Text
+
+from contractbench.cli.console import notice, stdout
 from contractbench.errors import UsageError
 from contractbench.files import replace_files
 
@@ -30,11 +32,27 @@ def refuse_folder(output: Path | None) -> None:
         raise UsageError(f"{output} is a folder. Give --output the name of a file.")
 
 
-def write_findings(output: Path, text: str, to_print: Callable[[], str]) -> None:
-    """If the file can't be written, print the findings, so that the work behind them is not lost."""
+def deliver(
+    output: Path | None,
+    text: Callable[[], str],
+    styled: Callable[[], Text] | None,
+    rescue: Callable[[], str] | None = None,
+) -> None:
+    """Write `text` to the file or to standard output, unless that is a terminal and it can be `styled`.
+
+    If the file can't be written, `rescue` is printed, so that the work behind it is not lost.
+    """
+    if output is None:
+        if styled and stdout.is_terminal:
+            stdout.print(styled(), soft_wrap=True)
+        else:
+            sys.stdout.write(text())
+        return
+    content = text().encode()
     try:
-        replace_files({output: text.encode()})
+        replace_files({output: content})
     except OSError as error:
-        sys.stdout.write(to_print())
-        raise UsageError(f"Can't write {output}: {error.strerror}. The findings are above.") from None
+        sys.stdout.write(rescue() if rescue else "")
+        advice = "The findings are above." if rescue else "Choose another place."
+        raise UsageError(f"Can't write {output}: {error.strerror}. {advice}") from None
     notice(f"Wrote {output}.")

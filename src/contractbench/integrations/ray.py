@@ -19,6 +19,7 @@ from contractbench.agents.llm.providers.aliases import FILE_VARIABLE, user_file
 from contractbench.contracts.clock import ClockKind
 from contractbench.episode.surfaces.interface import NO_SANDBOX
 from contractbench.errors import UsageError, missing_extra
+from contractbench.integrations.pack_files import pack_files
 from contractbench.packs import load_pack
 from contractbench.results.run_state import Spending
 from contractbench.runs.plan import Job, Plan
@@ -234,10 +235,9 @@ def _files(plans: Sequence[Plan]) -> dict[str, bytes]:
     files = {_ALIASES: user_file().read_bytes()} if user_file().is_file() else {}
     pack = Path(plans[0].pack)
     if pack.resolve() == load_pack(plans[0].pack).folder.resolve():
-        for path in pack.rglob("*"):
-            inside = path.relative_to(pack)
-            if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in inside.parts):
-                files[f"{_PACK}/{inside.as_posix()}"] = path.read_bytes()
+        files |= {
+            f"{_PACK}/{file.relative_to(pack).as_posix()}": file.read_bytes() for file in pack_files(pack)
+        }
     return files
 
 

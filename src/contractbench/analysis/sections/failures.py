@@ -9,6 +9,7 @@ from contractbench.analysis.outcome import LABEL_AXES
 from contractbench.analysis.table import ABSENT, Row, Table, percent
 from contractbench.diagnosis.labels import Blame
 from contractbench.diagnosis.remedies import REMEDIES
+from contractbench.diagnosis.wording import clipped
 
 _Key = TypeVar("_Key")
 _COUNTS = ("Episodes", "Share", "Requests", "Share")
@@ -80,6 +81,6 @@ def errors(board: Leaderboard) -> Iterator[Table]:
     for group in board.groups:
         counts = Counter(each.explanation for each in group.tally.outcomes if each.reward is None)
         for error, n in counts.items():
-            short = error[:100] + "…" * (len(error) > 100)
+            short = clipped(error, 100)
             table.add([group.name, str(n), short], {"group": group.name, "error": error, "episodes": n})
     yield table

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from contractbench.cli.console import complain, stderr, stdout
 from contractbench.cli.constants import EXIT_FAILED, EXIT_USAGE
-from contractbench.cli.output import choose_format, refuse_folder, write_findings
+from contractbench.cli.output import choose_format, deliver, refuse_folder
 from contractbench.errors import UsageError
 
 Format = Literal["table", "json", "html", "junit"]
@@ -64,12 +64,13 @@ def audit(
         # Only now is it known which of a folder's files are traces.
         _refuse_input(output, (file.path for file in report.files))
         report.passed_over = [path for path in report.passed_over if not _is_same(path, output)]
+    deliver(
+        output,
+        lambda: render(report, format, reveal),
+        (lambda: in_terminal(report, stdout.width, reveal)) if format == "table" else None,
         # What was meant for a file may not be fit for a terminal or a CI log.
-        write_findings(output, render(report, format, reveal), lambda: render(report, "table", reveal=False))
-    elif format == "table" and stdout.is_terminal:
-        stdout.print(in_terminal(report, stdout.width, reveal), soft_wrap=True)
-    else:
-        sys.stdout.write(render(report, format, reveal))
+        rescue=lambda: render(report, "table", reveal=False),
+    )
     sys.stdout.flush()
     problems = [f"{file.path}: {file.problem}" for file in unreadable(report)] if report.files else [NO_TRACE]
     for problem in problems:

@@ -4,6 +4,7 @@ import asyncio
 import math
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,7 +12,7 @@ from cyclopts import Parameter
 
 from contractbench.cli.console import complain, stderr, stdout
 from contractbench.cli.constants import EXIT_FAILED, EXIT_INTERRUPTED, EXIT_USAGE
-from contractbench.cli.output import refuse_folder, write_findings
+from contractbench.cli.output import deliver, refuse_folder
 from contractbench.errors import UsageError
 from contractbench.portability import refuse_on_windows
 
@@ -19,10 +20,13 @@ if TYPE_CHECKING:
     from contractbench.probe.probing import ProbeOptions
     from contractbench.probe.report import ProbeReport
 
+Format = Literal["table", "json", "markdown"]
+_SUFFIXES: dict[str, Format] = {".json": "json", ".md": "markdown"}
+
 
 def probe(
     *command: str,
-    format: Literal["table", "json", "markdown"] = "table",
+    format: Format | None = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     tool: str | None = None,
     wait: int | None = None,
@@ -39,7 +43,7 @@ def probe(
         What starts the agent, after `--`. It gets the prompt on standard input and in the file
         CONTRACTBENCH_PROMPT_FILE, and its model at OPENAI_BASE_URL or ANTHROPIC_BASE_URL.
     format
-        How to print the findings.
+        By default a table, or what the suffix of --output suggests.
     output
         Write them to this file.
     tool
@@ -63,18 +67,16 @@ def probe(
         if value is not None and not 0 < value < math.inf:
             raise UsageError(f"{flag} takes a number above 0, not {value:g}.")
     refuse_folder(output)
+    format = format or _SUFFIXES.get(output.suffix.lower() if output else "", "table")
 
     with stderr.status("Probing the agent…"):
         report = asyncio.run(_until_signalled(command, ProbeOptions(timeout, tool, wait, history)))
     if report is None:
         return EXIT_INTERRUPTED
-    if output:
-        text = render(report, format)
-        write_findings(output, text, lambda: text)
-    elif format == "table" and stdout.is_terminal:
-        stdout.print(in_terminal(report, stdout.width), soft_wrap=True)
-    else:
-        sys.stdout.write(render(report, format))
+    text = partial(render, report, format)
+    deliver(
+        output, text, partial(in_terminal, report, stdout.width) if format == "table" else None, rescue=text
+    )
     if report.problem:
         sys.stdout.flush()
         complain(report.problem)

@@ -1,19 +1,17 @@
 """`contractbench report`."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 from rich.text import Text
 
-from contractbench.cli.console import complain, notice, stdout
+from contractbench.cli.console import complain, notice
 from contractbench.cli.constants import DEFAULT_OUTDIR, EXIT_FAILED
-from contractbench.cli.output import choose_format
+from contractbench.cli.output import choose_format, deliver
 from contractbench.errors import UsageError
-from contractbench.files import replace_files
 
 if TYPE_CHECKING:
     from contractbench.analysis.gates import Gate
@@ -95,23 +93,21 @@ def report(
     if figures:
         from contractbench.analysis.figures import write_figures
 
-        with _writing(figures):
-            notice(f"Wrote {len(write_figures(made.boards, figures))} files of figures to {figures}.")
+        try:
+            written = write_figures(made.boards, figures)
+        except OSError as error:
+            raise UsageError(f"Can't write {figures}: {error.strerror}. Choose another place.") from error
+        notice(f"Wrote {len(written)} files of figures to {figures}.")
     for complaint in (*results.problems, *shortfalls):
         complain(complaint)
     return EXIT_FAILED if results.problems or shortfalls else 0
 
 
 def _deliver(rendered: Text | str, output: Path | None) -> None:
-    plain = rendered if isinstance(rendered, str) else rendered.plain + "\n"
-    if output:
-        with _writing(output):
-            replace_files({output: plain.encode()})
-        notice(f"Wrote {output}.")
-    elif isinstance(rendered, Text) and stdout.is_terminal:
-        stdout.print(rendered, soft_wrap=True)
+    if isinstance(rendered, str):
+        deliver(output, lambda: rendered, None)
     else:
-        sys.stdout.write(plain)
+        deliver(output, lambda: rendered.plain + "\n", lambda: rendered)
 
 
 def _render(made: "Report", format: Format, gates: Sequence["Gate"]) -> Text | str:
@@ -134,11 +130,3 @@ def _render(made: "Report", format: Format, gates: Sequence["Gate"]) -> Text | s
     from contractbench.analysis.html.page import report_html  # It loads the plotting stack.
 
     return report_html(made)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"Can't write {path}: {error.strerror}. Choose another place.") from error

@@ -2,14 +2,13 @@
 
 import gzip
 import io
-import os
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from contractbench.errors import UsageError
-from contractbench.integrations.harbor.folder import LEDGER
 from contractbench.integrations.harbor.handover import OUTSIDE_PACKS
+from contractbench.integrations.pack_files import pack_files
 from contractbench.packs.pack import BUILT_IN
 
 # The parts of the package that the server and the verifier need, whatever the pack.
@@ -27,6 +26,7 @@ _SOURCES = (
     "packs/*.py",
     "packs/core/**/*",
     "integrations/__init__.py",
+    "integrations/pack_files.py",
     "integrations/harbor/*.py",
 )
 _MOST_PACK_BYTES = 16 << 20
@@ -45,7 +45,7 @@ def source_archive(pack: Path) -> bytes:
     files = {file.relative_to(root.parent): file for file in ours if file.is_file()}
     home = pack.relative_to(root.parent) if pack.parent == BUILT_IN else Path(pack_in_image(pack))
     try:
-        files |= {home / file.relative_to(pack): file for file in _pack_files(pack)}
+        files |= {home / file.relative_to(pack): file for file in _within_limit(pack)}
         with tarfile.open(fileobj=packed, mode="w") as archive:
             for name, file in sorted(files.items()):
                 member, content = tarfile.TarInfo(name.as_posix()), file.read_bytes()
@@ -56,20 +56,12 @@ def source_archive(pack: Path) -> bytes:
     return gzip.compress(packed.getvalue(), mtime=0)
 
 
-def _pack_files(pack: Path) -> Iterator[Path]:
-    """All but hidden files, which may hold keys, and caches, virtual environments and earlier exports."""
+def _within_limit(pack: Path) -> Iterator[Path]:
     size = 0
-    for folder, subfolders, names in os.walk(pack, followlinks=True):
-        if folder != str(pack) and not {"pyvenv.cfg", LEDGER}.isdisjoint(names):
-            subfolders.clear()
-            continue
-        subfolders[:] = [name for name in subfolders if not name.startswith(".") and name != "__pycache__"]
-        for file in (Path(folder, name) for name in names if not name.startswith(".")):
-            if not file.is_file():
-                continue
-            if (size := size + file.stat().st_size) > _MOST_PACK_BYTES:
-                raise UsageError(
-                    f"The pack goes into every exported task, and {file} takes it past "
-                    f"{_MOST_PACK_BYTES >> 20} MiB. Move what its tasks don't need out of {pack}."
-                )
-            yield file
+    for file in pack_files(pack):
+        if (size := size + file.stat().st_size) > _MOST_PACK_BYTES:
+            raise UsageError(
+                f"The pack goes into every exported task, and {file} takes it past "
+                f"{_MOST_PACK_BYTES >> 20} MiB. Move what its tasks don't need out of {pack}."
+            )
+        yield file

@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 
 from contractbench.errors import UsageError
 from contractbench.files import replace_files
+from contractbench.integrations.pack_files import LEDGER
 
-LEDGER = ".contractbench-export.json"
 _DIGESTS = TypeAdapter(dict[str, str])
 
 
