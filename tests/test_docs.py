@@ -120,6 +120,7 @@ def test_a_page_can_be_followed_from_an_empty_folder(page, tmp_path):
 
 
 @pytest.mark.heavy
+@pytest.mark.needs("bwrap", "cc")
 @pytest.mark.usefixtures("workplace")
 def test_the_leaderboards_workflow_writes_the_page_unless_a_bundle_is_damaged():
     (workflow,) = (block for block in blocks(DOCS / "publishing.md") if block.language == "yaml")
@@ -133,7 +134,7 @@ def test_the_leaderboards_workflow_writes_the_page_unless_a_bundle_is_damaged():
     def job():
         return subprocess.run(["bash", "-ec", script], env=environment, capture_output=True).returncode
 
-    cli("run", "--agent", "oracle", "--tasks", TASK, "--surface", "http")
+    cli("run", "--agent", "oracle", "--tasks", TASK, "--sandbox", "bwrap")
     cli("bundle", "--submitter", "North Lab", "--output", "bundles/north.zip")
     Path("bundles/south.zip").write_bytes(Path("bundles/north.zip").read_bytes()[:-30])
     assert (job(), Path("site").exists()) == (1, False)

@@ -96,3 +96,9 @@ def test_an_experimental_task_is_skipped_and_second_attempts_are_left_out(tmp_pa
 def test_any_text_makes_valid_xml(tmp_path, capsys):
     store(tmp_path, HOSTILE, "<a>&", 0, 0, explanation=HOSTILE + "\0]]>")
     assert "<script>" in cases(capsys, tmp_path)["<a>&"].find("failure").get("message")
+
+
+def test_second_attempts_alone_pass_no_gate(tmp_path, capsys):
+    store(tmp_path, "m", "again", 0, 1, settings={"retry": "control"})
+    assert command(capsys, "report", tmp_path, "--min-strict-rate", 0)[0] == 2
+    assert faults(cases(capsys, tmp_path)) == {"are whole": "error"}

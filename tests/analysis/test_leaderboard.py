@@ -119,3 +119,19 @@ def test_csv_keeps_the_released_columns_in_their_places(capsys):
     )
     released = (HERE / "report-columns.txt").read_text().split()
     assert header[: len(released)] == released
+
+
+def test_a_keeper_can_fix_which_variant_is_ranked(tmp_path, capsys):
+    http = {"surface": "http", "sandbox": "none"}
+    store_runs(tmp_path, "a", passing(2), settings=http)
+    store_runs(tmp_path, "b", passing(1), settings=http)
+    store_runs(tmp_path, "intruder", passing(0, of=1))
+    assert [each["agent"] for each in groups(capsys, tmp_path) if each["rank"]] == ["intruder"]
+    found = json.loads(command(capsys, "report", tmp_path, "--rank", "surface=http", "--format", "json")[1])
+    assert [(each["rank"], each["not_ranked"]) for each in found["groups"]] == [
+        (1, None),
+        (2, None),
+        (None, "standard conditions"),
+    ]
+    code, _, err = command(capsys, "report", tmp_path, "--rank", "surface=htp")
+    assert (code, "'surface=http'" in err) == (2, True)

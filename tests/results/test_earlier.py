@@ -8,7 +8,7 @@ import pytest
 from contractbench.results.folders import locked
 from tests.support.provider import StandIn
 from tests.support.provider_script import Fault, replies
-from tests.support.running import TASK, cli, model, null, records, snapshot
+from tests.support.running import OTHER_TASK, TASK, cli, model, null, records, snapshot
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
@@ -30,7 +30,9 @@ def test_a_run_says_when_the_scores_of_an_own_agent_are_not_new():
     assert cli(OWN).err == ""
     ran = cli(OWN)
     assert (ran.code, "Nothing was played for cmd/true" in ran.err, "--afresh" in ran.err) == (0, True, True)
-    assert "1 of the 3 episodes of cmd/true" in cli(OWN, "--k", 3).err
+    assert "include 1 episode from an earlier run" in cli(OWN, "--k", 3).err
+    another_task = [OTHER_TASK if each == TASK else each for each in OWN]
+    assert "include 3 episodes from an earlier run" in cli(another_task).err
     assert "earlier run" not in cli(OWN, "--k", 3, "--afresh").err
 
 
@@ -89,6 +91,8 @@ def test_afresh_sets_aside_second_attempts_and_every_point_of_a_sweep():
     assert [cli(sweep, "ttl_scale=2,3").code, cli(sweep, "ttl_scale=3,4", "--afresh").code] == [0, 0]
     assert set(episodes("swept")) == {"builtin/null (ttl_scale=3)", "builtin/null (ttl_scale=4)"}
     assert len(episodes(next(Path("swept/.earlier").iterdir()))) == 2
+    cli("run", "--agent", "null", "--tasks", TASK, "--outdir", "swept", "--afresh")
+    assert episodes("swept") == {"builtin/null": 1}
 
 
 def test_an_unfinished_run_is_not_told_to_start_afresh_again():

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from contractbench import load_results
-from tests.support.running import OTHER_TASK, TASK, cli
+from tests.support.provider import StandIn
+from tests.support.provider_script import Fault, replies
+from tests.support.running import OTHER_TASK, TASK, cli, model
 
 pytestmark = pytest.mark.usefixtures("workplace")
 
@@ -75,7 +77,7 @@ BOTH = [("builtin/oracle (surface=http)", 2, 1), ("builtin/null (surface=http)",
         (["--results-dir", "a", "--results-dir", "board/deeper"], 0),
         (["board", "./board/a.zip", "board/deeper", "board"], 0),
         (["a", "b", "board"], 4),
-        (["."], 4),
+        (["."], 0),
     ],
 )
 def test_folders_and_bundles_are_read_together_and_each_episode_counts_once(board, paths, copies):
@@ -96,7 +98,7 @@ def test_what_else_lies_in_the_folder_changes_nothing(board):
     Path("board/._a.zip").write_bytes(b"\0\5\x16\7")
     shutil.make_archive("board/pictures", "zip", "board/deeper")
     assert rows("board") == BOTH
-    assert "pictures.zip holds no results" in cli("verify", "board").err
+    assert "pictures.zip is no bundle" in cli("verify", "board").err
 
 
 @pytest.mark.parametrize("command", ["report", "verify"])
@@ -148,7 +150,27 @@ def test_a_run_that_two_people_submit_counts_for_the_earlier(board):
         ("North Lab", 2, "2026-03-01"),
         (None, 2, None),
     ]
-    assert "South Lab submitted episodes of builtin/oracle that North Lab" in cli("report", "board").out
+    assert "board/0.zip/builtin__oracle has episodes that North Lab submitted" in cli("report", "board").out
+    assert cli("report", "board", "--min-pass-rate", 0).code == 1
+    ran = cli("verify", "board")
+    assert (ran.code, "North Lab claims episodes that South Lab claims too" in ran.out) == (1, True)
+
+
+def test_a_bundle_with_no_name_cannot_add_to_a_submitters_run(board):
+    submit("a", "board/same.zip")
+    assert (rows("board"), report("board")["disputes"]) == (BOTH, [])
+    play("a", "oracle", "--k", 2)
+    submit("a", "board/longer.zip")
+    assert (rows("board"), len(report("board")["disputes"])) == (BOTH, 1)
+
+
+def test_an_error_in_an_earlier_bundle_gives_way_to_its_second_try():
+    for name, script in (("first", replies(Fault(500))), ("second", replies())):
+        with StandIn(script) as provider:
+            cli("run", model(provider), "--tasks", TASK, "--outdir", "out")
+        submit("out", f"board/{name}.zip", "--submitter", "North Lab")
+    assert rows("board/first.zip", fields=("episodes", "errors")) == [(1, 1)]
+    assert rows("board", fields=("episodes", "errors", "rank")) == [(1, 0, 1)]
 
 
 def test_a_run_that_grew_after_it_was_bundled_is_still_one_run(board):
@@ -179,14 +201,27 @@ def test_a_manifest_that_cannot_be_read_does_not_pass_for_an_anonymous_one(board
         "board/a.zip",
         lambda files: files.update({"bundle.json": files["bundle.json"].replace(b"-03-", b"-13-")}),
     )
-    assert [cli(command, "board").code for command in ("report", "verify")] == [1, 1]
+    shutil.unpack_archive("board/a.zip", "unpacked")
+    assert {
+        cli(command, path).code for command in ("report", "verify") for path in ("board", "unpacked")
+    } == {1}
+    Path("a/bundle.json").write_text('{"entry": "main.js"}')
+    assert cli("report", "a").code == 0
 
 
-def test_a_bundle_in_a_results_folder_is_not_packed_again_and_a_report_mentions_it(board):
+def test_a_bundle_in_a_results_folder_is_reported_and_not_packed_again(board):
     shutil.copy("board/deeper/b.ZIP", "a/b.zip")
     submit("a", "again.zip")
     assert rows("again.zip") == BOTH[:1]
-    assert "these count too: a/b.zip" in cli("report", "a").err
+    assert rows("a") == BOTH
+
+
+def test_an_old_bundle_beside_the_same_agents_new_run_counts_only_if_it_is_named():
+    play("a")
+    submit("a", "a/baseline.zip")
+    play("a", "oracle", "--afresh")
+    assert [rows(*paths)[0][1] for paths in (["a"], ["a", "a/baseline.zip"])] == [2, 4]
+    assert "a/baseline.zip is left out" in cli("report", "a").err
 
 
 @pytest.mark.parametrize(

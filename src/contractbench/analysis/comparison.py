@@ -134,6 +134,8 @@ class Comparison:
                 yield f"{side} has {counted(group.tally.errors, 'error')}; run it again to finish it."
             elif group.unplayed or (group.gaps and group is self.b):
                 yield f"{side} is incomplete ({', '.join(group.gaps)}); run it again to finish it."
+            if any(len({each.passed for each in plays}) > 1 for plays in group.tally.repeats):
+                yield f"{side} pools runs that disagree on the same instances; give the folder of one."
         if missing := len(self.a.tally.tasks.keys() - self.b.tally.tasks.keys()):
             yield f"{b} lacks {counted(missing, 'task')} of {a}."
 
@@ -141,7 +143,9 @@ class Comparison:
         for side, group in self.sides:
             if group.replayed or group.unplayed:
                 yield f"{side} is incomplete: {', '.join(group.gaps)}."
-            if left_out := group.tally.episodes - len(self.pairs):
+            if repeats := len(group.tally.repeats):
+                yield f"{side} played {counted(repeats, 'instance')} more than once. One play of each counts."
+            if left_out := len(group.tally.one_play_each) - len(self.pairs):
                 errors = f", of which {group.tally.errors} errored" if group.tally.errors else ""
                 yield f"Left out as unpaired or unscored: {counted(left_out, 'episode')} of {side}{errors}."
         if unmatched := sum(x.seed is None or x.seed != y.seed for x, y in self.pairs.pairs):

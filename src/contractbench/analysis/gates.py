@@ -30,18 +30,17 @@ class Gate:
 
     def shortfalls(self, report: Report) -> Iterator[str]:
         """A sentence for each group that isn't certain to reach the rate, and each run that lost episodes."""
-        groups = [
-            (board, group) for board in report.boards if not board.experimental for group in board.groups
-        ]
+        rated = (board for board in report.boards if not board.experimental)
+        groups = [(board, group) for board in rated for group in board.groups if not group.retry]
         if not (groups or report.results.problems or report.results.removed):
             raise UsageError(f"{self.flag} needs results that have a pass rate, and there are none here.")
         for board, group in groups:
-            if (assured := group.assured_rate(self.strict)) < self.rate and not group.retry:
+            if (assured := group.assured_rate(self.strict)) < self.rate:
                 what = "the strict rate of " if self.strict else ""
                 why = f" (incomplete: {', '.join(group.gaps)})" if group.gaps else ""
                 below = f"{percent(assured)} is below {percent(self.rate)}"
                 yield f"{group.name} on {board.title}: {what}{below}{why}."
-        yield from report.results.removed
+        yield from (*report.results.removed, *report.results.disputes)
 
 
 def report_junit(report: Report, gates: Sequence[Gate]) -> str:
@@ -54,7 +53,9 @@ def report_junit(report: Report, gates: Sequence[Gate]) -> str:
         if not group.retry
         for case in _cases(board, group, strict)
     ]
-    faults = (*report.results.problems, *report.results.removed)
+    faults = (*report.results.problems, *report.results.removed, *report.results.disputes)
+    if not (cases or faults):  # A suite with no cases would pass.
+        faults = ("There are only second attempts here, which are not tests.",)
     cases += [Case("results", "are whole", "error", "incomplete", fault, [fault]) for fault in faults]
     shortfalls = [each for gate in gates for each in gate.shortfalls(report)]
     return junit("contractbench report", cases, list(dict.fromkeys([*shortfalls, *report.warnings])))

@@ -20,6 +20,7 @@ from contractbench.episode.configuration import Configuration, SurfaceKind, defa
 from contractbench.episode.surfaces.interface import NO_SANDBOX
 
 INCOMPLETE = "†"
+STANDARD = "standard"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Group:
     @cached_property
     def variant(self) -> tuple[str, ...]:
         return variant_of(self.setup.configuration)
+
+    @property
+    def variant_name(self) -> str:
+        return ", ".join(self.variant) or STANDARD
 
     @cached_property
     def gaps(self) -> tuple[str, ...]:
@@ -194,7 +199,7 @@ class Lead(NamedTuple):
 class Leaderboard:
     """The groups of one pack version: the ranked ones first, best first."""
 
-    def __init__(self, groups: Sequence[Group], ks: Sequence[int] = ()) -> None:
+    def __init__(self, groups: Sequence[Group], ks: Sequence[int] = (), ranked: str | None = None) -> None:
         setup = groups[0].setup
         self.pack, self.pack_version = setup.pack, setup.pack_version
         self.title = f"{self.pack} {self.pack_version}".strip()
@@ -202,6 +207,8 @@ class Leaderboard:
         variants = {group.variant for group in [each for each in groups if not each.retry] or groups}
         self.conditions = variants.pop() if len(variants) == 1 else ()
         """The variant under which groups are ranked: the standard one, unless all share another."""
+        if ranked is not None:
+            self.conditions = next((each.variant for each in groups if each.variant_name == ranked), ())
         self.tasks = sorted({task for group in groups for task in group.tally.tasks})
         self._ranked_tasks = {
             task for group in groups if group.variant == self.conditions for task in group.tally.tasks
@@ -220,7 +227,7 @@ class Leaderboard:
         """Why the group has no rank; empty if it has one."""
         reasons = [f"incomplete: {', '.join(group.gaps)}"] if group.gaps else []
         if group.variant != self.conditions:
-            reasons.append("variant")
+            reasons.append("variant" if group.variant else "standard conditions")
         elif len(group.tally.tasks) < len(self._ranked_tasks):
             reasons.append(f"{len(group.tally.tasks)} of {len(self._ranked_tasks)} tasks")
         return reasons
@@ -278,10 +285,15 @@ def letter(place: int) -> str:
     return ascii_uppercase[place] + str(lap or "")
 
 
-def boards_of(groups: Iterable[Group], ks: Sequence[int] = ()) -> list[Leaderboard]:
-    """A leaderboard for each pack version, `core` first and experimental packs last."""
+def boards_of(
+    groups: Iterable[Group], ks: Sequence[int] = (), ranked: str | None = None
+) -> list[Leaderboard]:
+    """A leaderboard for each pack version, `core` first and experimental packs last.
+
+    `ranked` names the variant whose groups are ranked, in place of the usual rule.
+    """
     by_pack = defaultdict(list)
     for group in groups:
         by_pack[group.setup.pack, group.setup.pack_version].append(group)
-    boards = [Leaderboard(members, ks) for members in by_pack.values()]
+    boards = [Leaderboard(members, ks, ranked) for members in by_pack.values()]
     return sorted(boards, key=lambda board: (board.experimental, board.pack != "core", board.title))

@@ -34,7 +34,7 @@ class Results:
     disputes: tuple[str, ...] = ()
     """A sentence for each run that two submitters claim."""
     notes: tuple[str, ...] = ()
-    """What else a user may not expect of the places that were read."""
+    """Why an archive in a folder was left out."""
 
 
 @dataclass(slots=True)
@@ -45,6 +45,8 @@ class _RunState:
     """By run seed, task and run."""
     missing: set[tuple[int | None, str, int]] = field(default_factory=set)
     replayed: set[tuple[int | None, str, int]] = field(default_factory=set)
+    retried: set[tuple[str, int, float | None]] = field(default_factory=set)
+    """Errors that were tried again, by task, run and duration. An earlier bundle may still hold them."""
     unscored: dict[object, list[Unscored]] = field(default_factory=dict)
     """By run seed and content, so that the copy of a folder adds nothing."""
     lost_from_bundles: int = 0
@@ -92,11 +94,15 @@ class _Loader:
         bundles = [each for source, episodes in found for each in self._read_manifests(source, episodes)]
         runs: dict[tuple[str, Setup], list[_Episode]] = defaultdict(list)
         for episode in (each for _, episodes in found for each in episodes.values() if each):
-            runs[os.path.dirname(os.path.dirname(episode.place)), episode.stored].append(episode)  # noqa: PTH120
+            runs[_home(episode), episode.stored].append(episode)
         for run in sorted(runs.values(), key=_precedence):
             self._count(run)
         for source, episodes in found:
             self._read_homes(source, episodes)
+        for setup, outcomes in self._outcomes.items():
+            if retried := self._states[setup].retried:
+                kept = [each for each in outcomes if (each.task, each.run, each.real_seconds) not in retried]
+                self._outcomes[setup] = kept or outcomes
         for bundle in bundles:
             self._note_losses(*bundle)
         groups = name_groups(_by_published_folder(self._outcomes))
@@ -128,7 +134,7 @@ class _Loader:
             try:
                 manifest = BundleManifest.read(bundle)
             except (OSError, ValueError):
-                if source.zipped:  # On disk, it may be some other program's file of that name.
+                if source.zipped or BundleManifest.seems_ours(bundle):
                     self._problems.append(f"Can't read {bundle / MANIFEST}. `contractbench verify` says why.")
                 continue
             inside = [each for place, each in episodes.items() if each and lies_in(bundle, place)]
@@ -142,11 +148,14 @@ class _Loader:
         claimed = replace(run[0].stored, submitter=manifest.submitter if manifest else None)
         original = next((self._counted[each.play] for each in run if each.play in self._counted), None)
         setup = (original and original.counted_for) or claimed
-        if original and claimed.submitter not in (None, setup.submitter):
-            self._disputes.append(
-                f"{claimed.submitter} submitted episodes of {setup.agent} that {setup.submitter} submitted "
-                f"too, such as {original.place}. Only the run of {setup.submitter} counts."
-            )
+        if original and manifest and claimed.submitter != setup.submitter:
+            if claimed.submitter or any(each.play not in self._counted for each in run):
+                self._disputes.append(
+                    f"{_home(run[0])} has episodes that {setup.submitter} submitted, such as "
+                    f"{original.place}. Only the run of {setup.submitter} counts."
+                )
+            else:
+                self._copies += len(run)
             return
         for episode in run:
             episode.counted_for = setup
@@ -195,6 +204,7 @@ class _Loader:
             state.expected |= {(run_seed, *slot) for slot in home.expected}
             state.missing |= {(run_seed, *slot) for slot in home.missing}
             state.replayed |= {(run_seed, *slot) for slot in home.replayed}
+            state.retried |= home.retried
             spent = Unscored.read(folder)
             state.unscored[run_seed, *map(Unscored.line, spent)] = spent
 
@@ -222,6 +232,11 @@ def _read_episode(folder: Traversable) -> _Episode:
     record = parse_record(folder, content)
     outcome = Outcome.of(record, folder)
     return _Episode(place, Setup.of(record), outcome, play_of(record), Filed.of(record), record.time_limit)
+
+
+def _home(episode: _Episode) -> str:
+    """The agent's folder."""
+    return os.path.dirname(os.path.dirname(episode.place))  # noqa: PTH120 (it may lie in a bundle)
 
 
 def _precedence(run: Sequence[_Episode]) -> tuple[bool, datetime.date]:

@@ -23,8 +23,8 @@ class Pairs:
     @classmethod
     def by_seed(cls, a: Tally, b: Tally) -> "Pairs":
         """Pair the scored episodes that share a task and a seed, and leave out the rest."""
-        partners = {(each.task, each.seed): each for each in b.outcomes if each.reward is not None}
-        scored = (each for each in a.outcomes if each.reward is not None)
+        partners = {(each.task, each.seed): each for each in b.one_play_each if each.reward is not None}
+        scored = (each for each in a.one_play_each if each.reward is not None)
         return cls([(each, partner) for each in scored if (partner := partners.get((each.task, each.seed)))])
 
     @classmethod
@@ -81,10 +81,10 @@ class Pairs:
 
 def _pair(a: Tally, b: Tally) -> list[tuple[Outcome, Outcome]]:
     waiting = defaultdict(list)
-    for outcome in b.outcomes:
+    for outcome in b.one_play_each:
         waiting[outcome.seed].append(outcome)
     pairs, single = [], []
-    for outcome in a.outcomes:
+    for outcome in a.one_play_each:
         if waiting[outcome.seed]:
             pairs.append((outcome, waiting[outcome.seed].pop(0)))
         else:

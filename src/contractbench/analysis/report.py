@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from contractbench.analysis.groups import Leaderboard, boards_of
+from contractbench.analysis.groups import STANDARD, Leaderboard, boards_of
 from contractbench.analysis.loading import Results
 from contractbench.analysis.sections import SECTIONS
 from contractbench.analysis.sections.baselines import baselines
@@ -16,11 +16,14 @@ from contractbench.errors import unknown
 _FEW_AGENTS = 3
 
 
-def choose_sections(asked: Sequence[str], format: str, results: Results) -> list[str]:
-    """The sections asked for, or else those that suit the format."""
+def require_sections(asked: Sequence[str]) -> None:
     for name in asked:
         if name not in (*SECTIONS, "all"):
             raise unknown("section", name, [*SECTIONS, "all"])
+
+
+def choose_sections(asked: Sequence[str], format: str, results: Results) -> list[str]:
+    """The sections asked for, or else those that suit the format."""
     if asked and "all" not in asked:
         return list(dict.fromkeys(asked))
     if not asked and format in ("csv", "latex-fragment"):
@@ -36,10 +39,16 @@ class Report:
     sections: Sequence[str] = tuple(SECTIONS)
     ks: Sequence[int] = ()
     with_baselines: bool = False
+    ranked: str | None = None
+
+    def __post_init__(self) -> None:
+        variants = {STANDARD, *(group.variant_name for group in self.results.groups)}
+        if self.ranked is not None and self.ranked not in variants:
+            raise unknown("variant", self.ranked, variants)
 
     @cached_property
     def boards(self) -> list[Leaderboard]:
-        return boards_of(self.results.groups, self.ks)
+        return boards_of(self.results.groups, self.ks, self.ranked)
 
     def tables(self, board: Leaderboard) -> list[tuple[str, Table]]:
         """Each table of a leaderboard with its section's name, and last the remedies for their causes."""

@@ -1,5 +1,6 @@
 """The counts and rates of any set of episodes: a group, a task, a tier."""
 
+import hashlib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -55,6 +56,21 @@ class Tally:
             if (value := key(outcome)) is not None:
                 parts[value].append(outcome)
         return {value: Tally(parts[value]) for value in sorted(parts)}
+
+    @cached_property
+    def repeats(self) -> list[list[Outcome]]:
+        """The plays of each instance that was played more than once."""
+        plays = defaultdict(list)
+        for outcome in self.outcomes:
+            if outcome.seed is not None:
+                plays[outcome.task, outcome.seed].append(outcome)
+        return [each for each in plays.values() if len(each) > 1]
+
+    @cached_property
+    def one_play_each(self) -> list[Outcome]:
+        """One play of each instance, drawn by lot. Repeats are not independent, and would inflate a test."""
+        others = {id(each) for plays in self.repeats for each in sorted(plays, key=_lot)[1:]}
+        return [each for each in self.outcomes if id(each) not in others]
 
     @cached_property
     def interval(self) -> Interval:
@@ -124,6 +140,11 @@ class Tally:
     @cached_property
     def cost(self) -> Total:
         return _total([each.cost for each in self.outcomes])
+
+
+def _lot(outcome: Outcome) -> tuple[bool, bytes]:
+    """An order that depends neither on the reward nor on the order of reading. Errors come last."""
+    return outcome.reward is None, hashlib.sha256(repr(outcome.real_seconds).encode()).digest()
 
 
 def _total(values: list[float | None]) -> Total:

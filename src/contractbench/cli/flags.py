@@ -29,7 +29,6 @@ from contractbench.episode.spec import Options, configure, playable, require_pla
 from contractbench.errors import UsageError
 from contractbench.packs import TaskInfo, split_version
 from contractbench.results.earlier import set_aside
-from contractbench.results.folders import folder_name
 from contractbench.results.record import Record
 from contractbench.runs.plan import Plan
 from contractbench.runs.resuming import earlier_records, pack_to_resume, random_seed
@@ -233,10 +232,8 @@ class RunFlags:
         self.selection.select()  # A misspelt task is reported before a missing key.
         return earlier_records([] if self.afresh else outdirs, self._agents)
 
-    def start_afresh(self, outdirs: Sequence[Path]) -> None:
-        """Under --afresh, set aside these agents' folders in `outdirs`."""
-        folders = [outdir / folder_name(agent) for outdir in outdirs for agent in self._agents]
-        if self.afresh and (aside := set_aside(self.outdir, folders)):
+    def start_afresh(self) -> None:
+        if self.afresh and (aside := set_aside(self.outdir, self._agents)):
             notice(f"The earlier results are now in {aside}.")
 
     def plans(self, tasks: Sequence[TaskInfo], earlier: Sequence[Record]) -> list[Plan]:

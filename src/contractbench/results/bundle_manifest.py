@@ -3,6 +3,7 @@
 import datetime
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.resources.abc import Traversable
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -79,6 +80,13 @@ class BundleManifest(Frozen):
     def read(cls, bundle: Traversable) -> Self:
         """Raises OSError or ValueError."""
         return cls.model_validate_json(json_bytes(bundle / MANIFEST))
+
+    @staticmethod
+    def seems_ours(bundle: Traversable) -> bool:
+        """For one that can't be read. On disk, it may be some other program's file of that name."""
+        with suppress(OSError):
+            return b'"contractbench_version"' in (bundle / MANIFEST).read_bytes()
+        return False
 
     def content(self) -> bytes:
         absent = {name for name in ("submitter", "date") if getattr(self, name) is None}

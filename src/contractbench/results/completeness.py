@@ -60,6 +60,14 @@ class Completeness:
         self.unplayed = {slot for slot in plan - held.keys() - lacking if not _holds(folder, slot)}
         self.replayed = dict(_replayed(history, own))
         """Scored, then deleted or replaced, with the reward that it first had."""
+        self.retried = {
+            (*entry.slot, entry.real_seconds)
+            for entry in history
+            if entry.status == "error"
+            and (now := own.get(entry.slot))
+            and now.real_seconds != entry.real_seconds
+        }
+        """The task, run and duration of each error that a later attempt has replaced."""
         self.expected = plan | self.missing | self.misfiled.keys()
 
     def faults(self) -> Iterator[str]:

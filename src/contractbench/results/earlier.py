@@ -6,13 +6,15 @@ from itertools import count
 from pathlib import Path
 
 from contractbench.results.archive import EARLIER
-from contractbench.results.folders import locked, unwritable
+from contractbench.results.folders import folder_name, locked, unwritable
 
 
-def set_aside(outdir: Path, folders: Iterable[Path]) -> Path | None:
-    """Move those of these agents' folders that exist into one new folder, and give that folder."""
-    if not (existing := [folder for folder in dict.fromkeys(folders) if folder.is_dir()]):
-        return None
+def set_aside(outdir: Path, agents: Iterable[str]) -> Path | None:
+    """Move these agents' runs, second attempts and points of sweeps into one new folder, and give that."""
+    homes = [outdir, *sorted(outdir.glob("*=*"))]
+    existing = [
+        folder for agent in agents for home in homes if (folder := home / folder_name(agent)).is_dir()
+    ]
     for folder in existing:
         with locked(folder):  # It refuses a folder that a run is writing to, and removes an empty one.
             pass

@@ -4,14 +4,14 @@ import os
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from contractbench.diagnosis.wording import listed
 from contractbench.errors import UsageError
 from contractbench.portability import open_files_up_to
 from contractbench.results.archive import Contents, open_results, scan
+from contractbench.results.bundle_manifest import lies_in
 from contractbench.results.privacy import public_name
 from contractbench.results.reader import StoredEpisode
 from contractbench.results.record import Record
@@ -20,12 +20,24 @@ _OTHER_OPEN_FILES = 256
 _public_name = cache(public_name)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Source:
     root: Traversable
     contents: Contents
     zipped: bool
     """Whether it is a whole archive, which must have a manifest."""
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self.contents.episodes or self.contents.agents or (self.zipped and self.contents.bundles))
+
+    @cached_property
+    def loose_agents(self) -> set[str]:
+        """The names of the agents' folders that are in no bundle."""
+        bundles = self.contents.bundles
+        return {
+            each.name for each in self.contents.agents if not any(lies_in(top, str(each)) for top in bundles)
+        }
 
 
 @dataclass(slots=True)
@@ -34,11 +46,25 @@ class Sources:
     unreadable: dict[str, str] = field(default_factory=dict)
     """Why an archive can't be opened, by its path. One bad bundle must not hide the others."""
     notes: list[str] = field(default_factory=list)
-    """What a user may not expect of the archives that were found in a folder."""
+    """Why an archive in a folder was left out."""
 
     @property
     def episodes(self) -> list[Traversable]:
         return [folder for source in self.opened for folder in source.contents.episodes]
+
+    def add_found(self, archive: Source, folder: Source) -> None:
+        """An old bundle beside an agent's new run would be pooled with it, and could pass a gate for it."""
+        if not archive.has_results:
+            self.notes.append(
+                f"{archive.root} is no bundle, and is left out. If it holds bundles, unpack it."
+            )
+        elif folder.loose_agents & {each.name for each in archive.contents.agents}:
+            self.notes.append(
+                f"{archive.root} is left out, since {folder.root} has its own results of the same agent. "
+                "To read both, give both."
+            )
+        else:
+            self.opened.append(archive)
 
 
 @contextmanager
@@ -47,36 +73,31 @@ def open_sources(paths: Sequence[Path], archives: bool = True) -> Iterator[Sourc
 
     Raises UsageError if a path has no results, or the only one can't be opened.
     """
-    sources, seen = Sources(), set()
+    sources, named = Sources(), {os.path.realpath(path): path for path in paths}
+    seen = set(named)
     with ExitStack() as stack:
 
-        def add(path: Path, named: bool) -> None:
-            if (real := os.path.realpath(path)) in seen:
-                return
-            seen.add(real)
+        def open_source(path: Path) -> Source | None:
             open_files_up_to(_OTHER_OPEN_FILES + len(seen))
             try:
                 root = stack.enter_context(open_results(path))
             except UsageError as error:
-                if named and (len(paths) == 1 or not path.is_file()):
+                if path in paths and (len(named) == 1 or not path.is_file()):
                     raise
                 sources.unreadable[str(path)] = str(error)
-                return
-            contents, zipped = scan(root), path.is_file()
-            if contents.episodes or contents.agents or (zipped and contents.bundles):
-                sources.opened.append(Source(root, contents, zipped))
-            elif not named:
-                sources.notes.append(f"{path} holds no results, and is left out.")
-            elif not contents.archives:
-                raise no_episodes(path)
-            before = len(sources.opened)
-            for archive in contents.archives if archives else ():
-                add(archive, named=False)
-            if contents.episodes and (bundles := [str(each.root) for each in sources.opened[before:]]):
-                sources.notes.append(f"Beside the episodes in {path}, these count too: {listed(bundles)}.")
+                return None
+            return Source(root, scan(root), path.is_file())
 
-        for path in paths:
-            add(path, named=True)
+        for source in filter(None, map(open_source, named.values())):
+            if source.has_results:
+                sources.opened.append(source)
+            elif not source.contents.archives:
+                raise no_episodes(source.root)
+            for path in source.contents.archives if archives else ():
+                if (real := os.path.realpath(path)) not in seen:
+                    seen.add(real)
+                    if found := open_source(path):
+                        sources.add_found(found, source)
         if not (sources.opened or sources.unreadable):
             raise no_episodes(paths[0])
         yield sources

@@ -2,17 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from contractbench.contracts.seeds import retry_seed
 from contractbench.runs.plan import Plan
 from contractbench.runs.scheduler import Progress, Schedule, Watcher, execute, survey
 
 ARMS = ("feedback", "control")
-
-
-def arm_folders(outdir: Path) -> list[Path]:
-    return [outdir / f"retry={arm}" for arm in ARMS]
 
 
 def retry_plans(plans: Sequence[Plan]) -> list[Plan]:
@@ -29,11 +24,11 @@ def retry_plans(plans: Sequence[Plan]) -> list[Plan]:
                 plan,
                 run_seed=retry_seed(plan.run_seed),
                 configuration=plan.configuration.model_copy(update={"retry": arm}),
-                outdir=folder,
+                outdir=plan.outdir / f"retry={arm}",
                 part=f"retry={arm}",
                 failures=failures,
             )
-            for arm, folder in zip(ARMS, arm_folders(plan.outdir), strict=True)
+            for arm in ARMS
         ]
     return arms
 

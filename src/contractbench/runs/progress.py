@@ -41,6 +41,8 @@ class PlanProgress:
         """How many scored episodes have each `ReplyWarning`."""
         self.priced = 0
         """Scored episodes whose cost is known."""
+        self.unasked = 0
+        """Stored episodes that the plan doesn't cover. A report counts them all the same."""
         self._kept: set[tuple[str, int]] = set()
         if not afresh:
             self._count_stored()
@@ -49,7 +51,9 @@ class PlanProgress:
         self.spending = self.store.unscored_spending()
         self.store.plan()  # A damaged one is refused now, so that a dry run says so too.
         for record in self.store.records():
-            if record.status is Status.SCORED and self.plan.covers(record.task_id, record.run_id):
+            if not self.plan.covers(record.task_id, record.run_id):
+                self.unasked += 1
+            elif record.status is Status.SCORED:
                 if not self.tasks[record.task_id].scored:
                     self._require_same_defaults(record)
                 self._kept.add((record.task_id, record.run_id))

@@ -160,3 +160,28 @@ def test_the_gate_holds_each_candidate_to_the_first_agent(three, capsys, agents,
 def test_an_agent_given_twice_is_refused(three, capsys):
     code, _, err = command(capsys, "compare", "old", "mild", "old", *three)
     assert (code, "Give each once" in err) == (2, True)
+
+
+def test_a_copy_of_an_agent_is_refused_too(three, tmp_path_factory, capsys):
+    copy = shutil.copytree(next(three[1].glob("*/old")), tmp_path_factory.mktemp("copy") / "old")
+    assert command(capsys, "compare", "old", "mild", copy, *three)[0] == 2
+
+
+def test_playing_the_same_instances_again_adds_no_evidence(tmp_path, capsys):
+    for again in range(5):
+        store_runs(tmp_path / str(again), "old", failing(0))
+        store_runs(tmp_path / str(again), "new", failing(2))
+    result = compared(capsys, "old", "new", "--results-dir", tmp_path)
+    assert (result["pairs"], result["p_value"], result["verdict"]) == (10, 0.5, "unclear")
+    assert "B played 10 instances more than once. One play of each counts." in result["notes"]
+
+
+def test_an_old_run_beside_a_broken_one_does_not_pass_the_gate_in_either_order(tmp_path, capsys):
+    store_runs(tmp_path / "a", "m", failing(0))
+    store_runs(tmp_path / "b" / "1", "m", failing(0))
+    store_runs(tmp_path / "b" / "2", "m", failing(10))
+    first = compared(capsys, tmp_path / "a", tmp_path / "b")
+    (tmp_path / "b" / "1").rename(tmp_path / "b" / "3")
+    assert compared(capsys, tmp_path / "a", tmp_path / "b") == first
+    code, _, err = command(capsys, "compare", tmp_path / "a", tmp_path / "b", "--fail-on-regression")
+    assert (code, "B pools runs that disagree" in err) == (1, True)

@@ -49,7 +49,7 @@ def _more_agents(comparisons: Sequence[Comparison]) -> list[Chapter]:
         "intervals are not corrected.",
         "For the tasks in which two agents differ, compare those two alone.",
     ]
-    differences = Table("Pass rate, the first side minus the second", header, notes=notes)
+    differences = Table("Differences in pass rate", header, notes=notes)
     for each in comparisons:
         sides = " − ".join(reversed(each.names))
         figures = [*estimate_cells(each.pairs.estimate), *map(p_value, each.corrected or ())]

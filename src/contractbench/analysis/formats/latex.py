@@ -55,8 +55,8 @@ def latex_fragment(chapters: Sequence[Chapter]) -> str:
         for table in (part for whole in chapter.tables for part in _floats_of(whole)):
             label = "-".join(re.findall("[a-z0-9.]+", f"{chapter.title} {table.title}".lower()))
             labels[label] += 1
-            label += f":{labels[label]}" if labels[label] > 1 else ""
-            lines += ["", *_float(table, f"{table.title} ({chapter.title}).", label)]
+            more, suffix = (", continued", f":{labels[label]}") if labels[label] > 1 else ("", "")
+            lines += ["", *_float(table, f"{table.title} ({chapter.title}){more}.", label + suffix)]
             if labels.total() % _WAITING_FLOATS == 0:
                 lines.append(r"\clearpage")  # LaTeX can hold only so many floats that it has not placed.
         lines += [f"\n{escape(note)}" for note in chapter.notes]
@@ -99,7 +99,7 @@ def _split_columns(table: Table) -> Iterator[Table]:
             parts.append(keys)
         parts[-1] = [*parts[-1], column]
     for part in parts:
-        yield replace(_only(table, part), notes=table.notes if part is parts[-1] else [])
+        yield replace(_only(table, part), notes=table.notes if part is parts[0] else [])
 
 
 def _only(table: Table, columns: Sequence[int]) -> Table:

@@ -84,7 +84,10 @@ def provisos(board: Leaderboard) -> Iterator[str]:
     if board.groups[0].setup.configuration is None:
         yield "Stored by the published runner, a different implementation, which records no configuration."
     if board.conditions:
-        yield f"These are variant results ({', '.join(board.conditions)}), not comparable with standard ones."
+        mixed = any(group.variant != board.conditions and not group.retry for group in board.groups)
+        which = "The ranked ones" if mixed else "These"
+        variant = ", ".join(board.conditions)
+        yield f"{which} are variant results ({variant}), not comparable with standard ones."
     if any(group.deleted or group.replayed for group in board.groups):
         yield f"{INCOMPLETE} Stored episodes were deleted. Playing them again won't restore the rank."
     if any(group.gaps and not (group.deleted or group.replayed) for group in board.groups):

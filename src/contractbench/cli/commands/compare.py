@@ -63,7 +63,11 @@ def compare(
                     notice(sentence)
         groups.append(select_group(loaded[path].groups, source, None if is_path else source, pack))
 
-    if more and len(set(groups)) < len(groups):
+    plays = {
+        frozenset((e.task, e.seed, e.real_seconds or str(e.folder)) for e in each.tally.outcomes)
+        for each in groups
+    }
+    if more and len(plays) < len(groups):
         raise UsageError("The same results are given twice, which would weaken every test. Give each once.")
     comparisons = compare_all(groups)
     if format == "table":

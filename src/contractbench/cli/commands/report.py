@@ -41,6 +41,7 @@ def report(
     output: Path | None = None,
     sections: Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)] = (),
     k: Annotated[tuple[int, ...], Parameter(consume_multiple=True, show_default=False)] = (),
+    rank: str | None = None,
     figures: Path | None = None,
     baselines: Annotated[bool, Parameter(show_default=False)] = False,
     min_pass_rate: float | None = None,
@@ -62,6 +63,8 @@ def report(
         reliability, matrix, slices, labels, causes, blame, flips, tasks, carriage, error_causes.
     k
         The values of k for pass^k and pass@k. By default, the number of runs.
+    rank
+        The variant whose agents are ranked, as their names give it, such as surface=http; or `standard`.
     figures
         A folder in which to write the figures, each as PDF, SVG and PNG.
     baselines
@@ -73,17 +76,18 @@ def report(
     """
     from contractbench.analysis.gates import Gate
     from contractbench.analysis.loading import Results, load_groups
-    from contractbench.analysis.report import Report, choose_sections
+    from contractbench.analysis.report import Report, choose_sections, require_sections
 
     format = choose_format(format, output, _SUFFIXES, " For pictures, give --figures FOLDER.")
     asked = ((min_pass_rate, False), (min_strict_rate, True))
     gates = [Gate(rate, strict) for rate, strict in asked if rate is not None]
+    require_sections(sections)
     if any(each < 1 for each in k):
         raise UsageError("--k must be at least 1.")
 
     alone = baselines and [*results_dir] == [DEFAULT_OUTDIR] and not DEFAULT_OUTDIR.exists()
     with nullcontext(Results(())) if alone else load_groups(*results_dir) as results:
-        made = Report(results, choose_sections(sections, format, results), k, baselines)
+        made = Report(results, choose_sections(sections, format, results), k, baselines, rank)
         shortfalls = list(dict.fromkeys(each for gate in gates for each in gate.shortfalls(made)))
         _deliver(_render(made, format, gates), output)
     for note in results.notes:

@@ -10,7 +10,7 @@ from contractbench.cli.display.run_progress import watching
 from contractbench.cli.display.run_tables import print_dials, print_outcome, print_plan
 from contractbench.cli.flags import RunFlags, Switch
 from contractbench.diagnosis.wording import counted
-from contractbench.runs.feedback_experiment import arm_folders, execute_with_retries, retry_plans
+from contractbench.runs.feedback_experiment import execute_with_retries, retry_plans
 from contractbench.runs.scheduler import Progress, Stop, execute, survey
 
 
@@ -59,7 +59,7 @@ def run(
             if retry_with_feedback:
                 notice("Each further episode that fails adds two more.")
             return 0
-        flags.start_afresh([flags.outdir, *arm_folders(flags.outdir)])
+        flags.start_afresh()
         with watching(quiet) as watch:
             progress = (execute_with_retries if retry_with_feedback else execute)(plans, schedule, watch)
     print_outcome(progress, brief=quiet)
@@ -93,8 +93,10 @@ def _print_stale(progress: Progress) -> None:
                 f"Nothing was played for {agent}: an earlier run stored {counted(size, 'episode')}, and "
                 f"these scores are that run's. {advice}"
             )
-        elif kept and own:
-            notice(f"{kept} of the {size} episodes of {agent} come from an earlier run. {advice}")
+        elif own and (earlier := kept + sum(each.unasked for each in tallies)):
+            notice(
+                f"The results of {agent} include {counted(earlier, 'episode')} from an earlier run. {advice}"
+            )
 
 
 def _explain_gaps(progress: Progress) -> int:

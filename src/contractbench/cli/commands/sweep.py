@@ -81,7 +81,7 @@ def sweep(
             if climbed:
                 notice("That is the most: --stop-early skips the levels above an agent's plain failure.")
             return 0
-        flags.start_afresh(point_folders(flags.outdir))
+        flags.start_afresh()
         with watching(quiet) as watch:
             if climbed:
                 progress, halts = climb(plans, climbed, schedule, watch)

@@ -89,11 +89,12 @@ def verify_results(
                 partial(_check_share, paths, archives, pack_folders, wanted), shares
             )
         verification, plays = Verification(notes=sources.notes), set[Hashable]()
+        claims: dict[Hashable, tuple[str, str]] = {}
         for source in sources.opened:
             own = [checked[place] for place in map(str, source.contents.episodes) if place in checked]
             for each in _check_homes(source.contents.agents, own, wanted, verification):
                 _count(each, plays, verification)
-            verification.mismatches += _check_manifests(source, own, wanted)
+            verification.mismatches += _check_manifests(source, own, wanted, claims)
     verification.mismatches += [Mismatch(place, (reason,)) for place, reason in sources.unreadable.items()]
     verification.mismatches = sorted(
         set(verification.mismatches), key=lambda each: (each.place, each.problems)
@@ -230,23 +231,34 @@ def _count(each: _Checked, plays: set[Hashable], verification: Verification) -> 
 
 
 def _check_manifests(
-    source: Source, checked: Sequence[_Checked], wanted: Collection[str]
+    source: Source,
+    checked: Sequence[_Checked],
+    wanted: Collection[str],
+    claims: dict[Hashable, tuple[str, str]],
 ) -> Iterator[Mismatch]:
+    """`claims` has the submitter and the place of each play so far, and gains those of this source."""
     for bundle in source.contents.bundles or ([source.root] if source.zipped else []):
-        inside = [each.listed for each in checked if each.listed and lies_in(bundle, each.place)]
-        if problems := tuple(_check_manifest(bundle, entries(inside), wanted, source.zipped)):
-            yield Mismatch(str(bundle / MANIFEST), problems)
+        inside = [each for each in checked if each.listed and lies_in(bundle, each.place)]
+        try:
+            manifest = BundleManifest.read(bundle)
+        except (OSError, ValueError) as error:
+            reason = f"It is missing, damaged or in a newer format: {' '.join(str(error).split())[:200]}"
+            problems = [reason] if inside or source.zipped else []  # Or it is some other program's file.
+        else:
+            stated = [each for each in manifest.results if is_wanted(each.agent, wanted)]
+            problems = list(_differences(stated, entries(each.listed for each in inside if each.listed)))
+            if name := manifest.submitter:
+                rivals = dict(claims.setdefault(each.play, (name, each.place)) for each in inside)
+                problems += [
+                    f"{name} claims episodes that {rival} claims too, such as {place}. Keep one bundle."
+                    for rival, place in rivals.items()
+                    if rival != name
+                ]
+        if problems:
+            yield Mismatch(str(bundle / MANIFEST), tuple(problems))
 
 
-def _check_manifest(
-    bundle: Traversable, found: list[Entry], wanted: Collection[str], zipped: bool
-) -> Iterator[str]:
-    try:
-        stated = [each for each in BundleManifest.read(bundle).results if is_wanted(each.agent, wanted)]
-    except (OSError, ValueError) as error:
-        if found or zipped:  # Otherwise it is some other program's file of that name.
-            yield f"It is missing, damaged or in a newer format: {' '.join(str(error).split())[:200]}"
-        return
+def _differences(stated: list[Entry], found: list[Entry]) -> Iterator[str]:
     if [(e.agent, e.configuration_key) for e in stated] != [(e.agent, e.configuration_key) for e in found]:
         yield "It lists other agents or configurations than the episodes have."
         return
