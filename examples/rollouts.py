@@ -27,9 +27,8 @@ async def converse(client, model, episode, messages):
         for t in episode.tools
     ]
     for _ in range(episode.default_replies):
-        choice = (await client.chat.completions.create(model=model, messages=messages, tools=tools)).choices[
-            0
-        ]
+        reply = await client.chat.completions.create(model=model, messages=messages, tools=tools)
+        choice = reply.choices[0]
         messages.append(choice.message.model_dump(exclude_none=True))
         for call in choice.message.tool_calls or []:
             cut_off = choice.finish_reason == "length" and call is choice.message.tool_calls[-1]
