@@ -1,6 +1,7 @@
 """The package as a user installs it, outside the checkout."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -54,3 +55,7 @@ def test_it_runs_the_suite_and_reports_with_no_extra(source, tmp_path, monkeypat
         lacking = [command, "run", "--agent", "oracle", "--outdir", extra, *arguments]
         done = subprocess.run(lacking, cwd=tmp_path, capture_output=True, text=True)
         assert (done.returncode, f"[{extra}]" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+        if extra == "mcp":
+            advice = shlex.split(done.stderr.partition("Run: pip ")[2])
+            run("venv/bin/pip", *advice, "--no-compile", "-c", ROOT / "constraints.txt", cwd=tmp_path)
+            run(*lacking, cwd=tmp_path)

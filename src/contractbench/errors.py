@@ -45,9 +45,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
 
 def missing_extra(extra: str, purpose: str) -> UsageError:
     """The error for an optional dependency that is not installed."""
-    return UsageError(
-        f"{purpose} needs the {extra!r} extra. In a ContractBench checkout, run: pip install '.[{extra}]'"
-    )
+    from contractbench.origin import install_command  # Reading a package's metadata is slow to import.
+
+    return UsageError(f"{purpose} needs the {extra!r} extra. Run: {install_command(extra)}")
 
 
 def invalid_fields(error: "ValidationError") -> str:

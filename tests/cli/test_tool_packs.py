@@ -86,7 +86,7 @@ def test_a_missing_extra_is_named_before_any_call(pack):
     with StandIn(replies()) as provider:
         ran = without_extras("run", "--agent", "vllm/any", "--base-url", provider.url, "--pack", pack)
     assert (ran.returncode, provider.conversations) == (2, [])
-    assert f"'.[{pack}]'" in ran.stderr
+    assert f"[{pack}]'" in ran.stderr
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def running(*arguments):
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     ran = cli("run", "--agent", "null", "--tasks", TASK, "--executor", "ray")
-    assert ran.code == 2 and "pip install '.[ray]'" in ran.err
+    assert ran.code == 2 and "[ray]'" in ran.err
 
 
 @pytest.mark.heavy

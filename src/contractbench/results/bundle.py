@@ -1,16 +1,14 @@
 """Pack a results folder into one archive that anyone can verify."""
 
 import datetime
-import json
-import subprocess
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 
 from contractbench.errors import UsageError, unknown
 from contractbench.files import replacing
+from contractbench.origin import commit
 from contractbench.results.archive import MANIFEST, PLAN, scan
 from contractbench.results.bundle_manifest import BundleManifest, Listed, entries
 from contractbench.results.folders import folder_name
@@ -51,7 +49,7 @@ def write_bundle(
                 listed = entries(_add_episodes(archive, results, agents, Packs(packs)))
                 manifest = BundleManifest(
                     contractbench_version=__version__,
-                    commit=_commit(),
+                    commit=commit(),
                     submitter=submitter,
                     date=date,
                     results=listed,
@@ -118,18 +116,3 @@ def _is_bundle(path: Path) -> bool:
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return MANIFEST in archive.namelist()
     return False
-
-
-def _commit() -> str | None:
-    """The commit that pip installed, or that of the checkout that we run from."""
-    with suppress(metadata.PackageNotFoundError, KeyError, ValueError):
-        origin = json.loads(metadata.distribution("contractbench").read_text("direct_url.json") or "{}")
-        return str(origin["vcs_info"]["commit_id"])
-    checkout = Path(__file__).parents[3]
-    if (checkout / ".git").exists() and (checkout / "src/contractbench").is_dir():
-        with suppress(OSError, subprocess.CalledProcessError):
-            describe = "git --no-optional-locks describe --always --dirty --abbrev=40 --exclude=*"
-            return subprocess.check_output(
-                describe.split(), cwd=checkout, encoding="utf-8", stderr=subprocess.DEVNULL
-            ).strip()
-    return None

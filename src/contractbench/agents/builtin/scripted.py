@@ -77,7 +77,7 @@ class Scripted(Null):
         if not (imported := CLIENT_IMPORT.search(solution)):
             raise UsageError(
                 f"{self.name} can't play {episode.task.name}, whose solution doesn't use the reference "
-                "client. Leave the task out with --tasks."
+                "client. Leave the task out with --tasks, or choose another agent."
             )
         # A derived seed, since the episode's own would reveal every secret of the task.
         seed = int(Draw("scripted", episode.seed).hex(8), 16)

@@ -67,6 +67,8 @@ def bundle(
     stdout.print(
         safe(f"\nWrote and verified {output} ({output.stat().st_size / 1e6:.2f} MB)."), soft_wrap=True
     )
+    if manifest.commit is None:
+        notice("The bundle names the release but no commit, which is known only for a clone or a git URL.")
     uneven = any(entry.episodes < entry.runs * len(entry.tasks) for entry in manifest.results)
     if uneven or verification.errors or verification.unfinished:
         notice(

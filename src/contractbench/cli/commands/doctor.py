@@ -17,6 +17,7 @@ from contractbench.cli.flags import ModelFlags, Several
 from contractbench.episode.configuration import AgentConfig
 from contractbench.episode.spec import EpisodeSpec, configure
 from contractbench.errors import UsageError
+from contractbench.origin import install_command
 from contractbench.packs import load_pack, pack_names
 from contractbench.runs.plan import Job
 from contractbench.runs.worker import Player
@@ -90,9 +91,7 @@ def _extras() -> Iterator[Checkup]:
         if find_spec(module):
             yield Checkup(f"extra {extra}", True, "installed")
         else:
-            yield Checkup(
-                f"extra {extra}", False, "not installed", f"In a checkout: pip install '.[{extra}]'"
-            )
+            yield Checkup(f"extra {extra}", False, "not installed", f"Run: {install_command(extra)}")
 
 
 def _packs() -> Iterator[Checkup]:
