@@ -30,6 +30,8 @@ class Series:
     stretched: bool
     cut_short: bool
     """Whether the run at some value still has unplayed episodes."""
+    letters: tuple[str, ...]
+    """Of the groups that it is drawn from, in their leaderboard."""
 
     @property
     def numeric(self) -> bool:
@@ -111,10 +113,29 @@ def find_series(board: Leaderboard) -> list[Series]:
         if group.setup.configuration and not group.retry
     ]
     dials = sorted({dial for _, configuration in first_attempts for dial in configuration.dials})
-    return [series for dial in dials for series in _series_of(dial, first_attempts)]
+    return [series for dial in dials for series in _series_of(dial, first_attempts, board)]
 
 
-def _series_of(dial: str, groups: Sequence[tuple[Group, Configuration]]) -> Iterator[Series]:
+def with_sweep_interval(board: Leaderboard) -> list[Group]:
+    """The groups that are one value of a sweep, which gives their episodes an interval of another kind.
+
+    Ranked groups are compared by their intervals, so these include either all of them or none.
+    """
+    points = {
+        frozenset(map(id, tally.outcomes))
+        for series in find_series(board)
+        for tally in series.tallies.values()
+        if series.interval(tally) != tally.interval
+    }
+    swept = [group for group in board.groups if frozenset(map(id, group.tally.outcomes)) in points]
+    if all(group in swept for group in board.ranked):
+        return swept
+    return [group for group in swept if group not in board.ranked]
+
+
+def _series_of(
+    dial: str, groups: Sequence[tuple[Group, Configuration]], board: Leaderboard
+) -> Iterator[Series]:
     members, held = defaultdict(list), {}
     for group, configuration in groups:
         others = {name: value for name, value in configuration.dials.items() if name != dial}
@@ -128,7 +149,8 @@ def _series_of(dial: str, groups: Sequence[tuple[Group, Configuration]]) -> Iter
         marks = _distinguishing_settings(held[key], siblings, tallies)
         name = f"{agent} ({', '.join(marks)})" if marks else agent
         cut_short = any(group.unplayed for group in members[agent, key])
-        named.append(Series(name, dial, tallies, held[key].stretch, cut_short))
+        letters = tuple(board.letter(group) for group in members[agent, key])
+        named.append(Series(name, dial, tallies, held[key].stretch, cut_short, letters))
     yield from sorted(named, key=lambda series: (len(series.agent), series.agent))
 
 

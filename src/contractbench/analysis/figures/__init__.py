@@ -29,7 +29,7 @@ FIGURES = {
     "heatmap": Plot(rankings.heat_map, "Passes by agent and task", on_page=False),
     "curves": Plot(curves.curves, "Pass rate against each dial that was swept", leads=True),
     "failures": Plot(profiles.failure_profile, "How each agent fails"),
-    "axes": Plot(scatters.validity_against_integrity, "Validity against integrity"),
+    "axes": Plot(scatters.validity_against_integrity, "Failures on validity against failures on integrity"),
     "cost": Plot(scatters.score_against_cost, "Pass rate against cost"),
 }
 

@@ -10,7 +10,17 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import NullLocator
 
 from contractbench.analysis.figures.levels import draw_levels, size_of_levels
-from contractbench.analysis.figures.style import GREY, INK, MUTED, ORANGE, PAPER, SKY, as_percent, caption
+from contractbench.analysis.figures.style import (
+    GREY,
+    INK,
+    MUTED,
+    ORANGE,
+    PAPER,
+    SKY,
+    as_percent,
+    belong_to,
+    caption,
+)
 from contractbench.analysis.groups import Leaderboard
 from contractbench.analysis.sections.sweeps import three_digits
 from contractbench.analysis.series import LEVELS, Series, failures_by_kind, find_series
@@ -68,6 +78,7 @@ def _draw_panels(figure: Figure | SubFigure, found: Sequence[Series], pack: str)
     for place, series in enumerate(shown, start=1):
         axes = figure.add_subplot(rows, columns, place)
         _panel(axes, series)
+        belong_to(series.letters, axes)
         legend |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     some = f" ({len(shown)} of {len(found)} series)" if len(shown) < len(found) else ""
     title = f"Pass rate against a dial, {pack}{some}"

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from contractbench.analysis.figures import style
-from contractbench.analysis.figures.style import MUTED, PAPER, as_percent, caption
+from contractbench.analysis.figures.style import MUTED, PAPER, as_percent, belong_to, caption
 from contractbench.analysis.sections.sweeps import level_cells
 from contractbench.analysis.series import Series
 from contractbench.analysis.stats.levels import HALF
@@ -67,13 +67,15 @@ def draw_levels(figure: Figure | SubFigure, found: Sequence[Series], pack: str) 
     main.set(
         xlabel=caption(shown[0].dial), yticks=np.linspace(0, 1, 5), ylabel="Pass rate, with 95% interval"
     )
-    figure.legend(
+    legend = figure.legend(
         handles=handles,
         loc="outside lower left",
         title="◇ Level at which the pass rate falls to 50%, with 95% interval",
         alignment="left",
         fontsize=9,
     )
+    for series, text in zip(shown, legend.texts, strict=True):
+        belong_to(series.letters, text)
 
 
 def _task_panels(found: Sequence[Series]) -> list[str]:
@@ -99,6 +101,7 @@ def _draw_curve(axes: Axes, series: Series, look: Line2D, aside: float, *, detai
         return
     colour, tallies, places = look.get_color(), series.balanced.values(), curve.values + aside
     rates = [tally.passed / tally.scored for tally in tallies]
+    earlier = set(axes.get_children())
     axes.plot(places, curve.rates, color=colour, linewidth=1.8 if detailed else 1.2)
     size = 5 if detailed else 3
     axes.plot(places, rates, linestyle="", marker=look.get_marker(), color=colour, markersize=size)
@@ -107,3 +110,4 @@ def _draw_curve(axes: Axes, series: Series, look: Line2D, aside: float, *, detai
         axes.vlines(places, lows, highs, color=colour, linewidth=0.9, alpha=0.55)
         if (level := curve.crossing().value) is not None:
             axes.plot(level + aside, HALF, "D", color=colour, markerfacecolor=PAPER, markersize=7, zorder=5)
+    belong_to(series.letters, *set(axes.get_children()) - earlier)

@@ -15,6 +15,7 @@ from contractbench.analysis.figures.style import (
     SKY,
     VERMILION,
     as_percent,
+    belong_to,
     canvas,
     caption,
 )
@@ -49,14 +50,17 @@ def failure_profile(board: Leaderboard) -> Figure | None:
                     each[label] / group.tally.scored for each, group in zip(counts, groups, strict=True)
                 ]
                 look = {"color": colour, "hatch": hatch, "edgecolor": PAPER, "linewidth": 0.6}
-                axes.barh(range(len(groups)), shares, 0.72, starts, label=caption(label), **look)  # type: ignore[arg-type]
+                bars = axes.barh(range(len(groups)), shares, 0.72, starts, label=caption(label), **look)  # type: ignore[arg-type]
+                for group, bar in zip(groups, bars, strict=True):
+                    belong_to([board.letter(group)], bar)
                 starts = [start + share for start, share in zip(starts, shares, strict=True)]
-    for row, (group, end) in enumerate(zip(groups, starts, strict=True)):
+    axes.set_yticks(range(len(groups)), [caption(group.title) for group in groups])
+    for row, (group, end, name) in enumerate(zip(groups, starts, axes.get_yticklabels(), strict=True)):
         text = f"{len(group.tally.misses)}/{group.tally.scored}"
-        axes.annotate(
+        count = axes.annotate(
             text, (end, row), (4, 0), textcoords="offset points", va="center", fontsize=8, color=INK
         )
-    axes.set_yticks(range(len(groups)), [caption(group.title) for group in groups])
+        belong_to([board.letter(group)], name, count)
     axes.set(xlim=(0, max(starts) * 1.001), ylim=(len(groups) - 0.4, -0.6))
     axes.set_xlabel("Share of scored episodes. Warm: validity; blue: integrity")
     axes.tick_params(axis="y", length=0)

@@ -3,11 +3,12 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -80,11 +81,19 @@ def as_percent(axis: Axis) -> None:
     axis.grid(visible=True)
 
 
+def belong_to(letters: Iterable[str], *artists: Artist) -> None:
+    """Say which groups the artists stand for. SVG has it as `data-letters`, which the page's filters read."""
+    gid = f"letters:{' '.join(letters)}"
+    for artist in artists:
+        artist.set_gid(gid)
+
+
 def render(figure: Figure, kind: str) -> bytes:
     """The figure as a file, with no date in it, so that the same figure always gives the same bytes."""
     file = io.BytesIO()
     figure.savefig(file, format=kind, dpi=200, bbox_inches="tight", pad_inches=0.12, metadata=_UNDATED[kind])
-    return file.getvalue()
+    content = file.getvalue()
+    return content.replace(b'<g id="letters:', b'<g data-letters="') if kind == "svg" else content
 
 
 def inline_svg(figure: Figure) -> str:

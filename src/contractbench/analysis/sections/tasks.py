@@ -93,8 +93,9 @@ def slices(board: Leaderboard) -> Iterator[Table]:
             for group, part in parts.items()
             for value, tally in part.items()
         ]
+        notes = ["By what each task is built to test, whatever went wrong in it."] if facet == "axis" else []
         if values:
-            yield Table(f"Pass rate by {facet}", ["Agent", *values], cells, data)
+            yield Table(f"Pass rate by {facet}", ["Agent", *values], cells, data, notes)
 
 
 def _natural(value: str) -> tuple[int, str]:
