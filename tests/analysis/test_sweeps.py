@@ -1,6 +1,7 @@
 """What `report` makes of sweeps, retries and carriage, from stored results alone."""
 
 import json
+import re
 
 import pytest
 
@@ -175,6 +176,33 @@ def test_what_is_unknown_of_an_outside_agent_is_counted_as_that(tmp_path, report
     ]
     counts = {row["blame"]: (row["episodes"], row["requests"]) for row in group["blame"]}
     assert counts == {"tool": (1, 1), "unknown": (1, 1), "model": (0, 1)}
+
+
+def intervals_on_page(capsys, root, *flags):
+    page = command(capsys, "report", root, "--format", "html", *flags)[1]
+    return page, set(re.findall(r">(\[[\d.]+, 100\.0\])<", page))
+
+
+def test_a_sweeps_page_gives_five_of_five_one_interval(tmp_path, capsys):
+    point(tmp_path, "t", [1] * 5, {}, defaults={"size": 1})
+    point(tmp_path, "t", [1] * 5, {"size": 2})
+    page, intervals = intervals_on_page(capsys, tmp_path)
+    assert intervals == {"[56.6, 100.0]"}
+    assert "The intervals are under “Pass rate by dial”." in page
+    assert "Intervals are clustered by task" not in page
+    assert intervals_on_page(capsys, tmp_path, "--sections", "leaderboard")[1] == {"[2.5, 100.0]"}
+
+
+def test_agents_that_are_ranked_together_keep_one_kind_of_interval_and_the_other_is_explained(
+    tmp_path, capsys
+):
+    point(tmp_path, "t", [1] * 5, {}, defaults={"size": 1})
+    point(tmp_path, "t", [1] * 5, {"size": 2})
+    point(tmp_path, "t", [1] * 5, {}, defaults={"size": 1}, agent="not/swept")
+    page, _ = intervals_on_page(capsys, tmp_path)
+    assert (page.count("[2.5, 100.0]"), page.count("See “Pass rate by dial”")) == (2, 1)
+    for text in (page, command(capsys, "report", tmp_path, "--format", "markdown")[1]):
+        assert "is for more runs of the same tasks" in text
 
 
 def test_the_page_has_the_curve_and_keeps_names_as_text(tmp_path, capsys):

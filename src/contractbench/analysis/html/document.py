@@ -15,7 +15,10 @@ from contractbench.diagnosis.remedies import REMEDIES
 from contractbench.diagnosis.wording import counted
 from contractbench.version import __version__
 
-_SHARED = ("dom.js", "theme.js", "list.js", "violation.js", "base.css", "violation.css")
+_SHARED = (
+    *("dom.js", "theme.js", "address.js", "place.js", "filters.js", "list.js", "violation.js"),
+    *("base.css", "violation.css"),
+)
 
 
 def render_page(template: str, assets: Sequence[str], index: dict[str, Any], **context: Any) -> str:

@@ -1,11 +1,13 @@
 """One episode, as the data from which the page draws it. The page puts every string in as text."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, repeat
 from typing import Any
 
 from contractbench.analysis.excerpt import Excerpt
 from contractbench.analysis.html.damage import damage_view
+from contractbench.analysis.html.lanes import lanes
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.published import read_published_trace
 from contractbench.diagnosis import cut_call
@@ -13,6 +15,7 @@ from contractbench.diagnosis.log import (
     Action,
     BreakEvent,
     CallEvent,
+    Event,
     RefusedEvent,
     RequestEvent,
     TurnEvent,
@@ -24,7 +27,7 @@ from contractbench.results.reader import StoredEpisode, UnreadableEpisode
 from contractbench.results.record import Failure, Record
 
 # A runaway agent can log 10,000 requests of 1 MiB. The page says where it leaves something out.
-_TEXT, _ACTIONS, _LIFETIMES, _VIOLATIONS = 40_000, 300, 100, 20
+_TEXT, _ACTIONS, _LIFETIMES, _VIOLATIONS = 40_000, 1000, 2000, 20
 
 
 def episode_view(setup: Setup, outcome: Outcome) -> dict[str, Any]:
@@ -34,18 +37,19 @@ def episode_view(setup: Setup, outcome: Outcome) -> dict[str, Any]:
     if setup.configuration is None:
         messages = read_published_trace(outcome.folder).messages
         note = "The published runner stores no log, so there is no timeline."
-        return view | {"messages": [_message(each) for each in messages], "notes": [note]}
+        return view | {"messages": [_message(each, repeat(None)) for each in messages], "notes": [note]}
     try:
         stored = StoredEpisode.read(outcome.folder)
     except UnreadableEpisode as error:
         return view | {"notes": [str(error)]}
     messages = [each for each in stored.trace.messages if not each.inserted]
-    return view | _log_view(stored) | {"messages": [_message(each) for each in messages]}
+    numbers = _call_numbers(messages, stored.events)
+    return view | _log_view(stored) | {"messages": [_message(each, numbers) for each in messages]}
 
 
 def _facts(outcome: Outcome) -> list[tuple[str, str]]:
     facts = {
-        "Seed": outcome.seed,
+        "Instance seed": outcome.seed,
         "Stopped": outcome.stop_reason,
         "Tokens in": outcome.input_tokens,
         "Tokens out": outcome.output_tokens,
@@ -64,14 +68,16 @@ def _log_view(stored: StoredEpisode) -> dict[str, Any]:
     kinds = _repeats(every, verdict)
     if stored.record.decisive and not kinds and (verdict := cut_call(stored.events)):
         kinds = [[verdict]]
-    violations, lifetimes = kinds[:_VIOLATIONS], stored.lifetimes[:_LIFETIMES]
+    violations, lifetimes = kinds[:_VIOLATIONS], lanes(stored.lifetimes, actions, _LIFETIMES)
     parts = {
         "requests": (len(actions), len(every)),
         "distinct violations": (len(violations), len(kinds)),
         "artifacts": (len(lifetimes), len(stored.lifetimes)),
     }
-    cuts = [f"Shows {shown} of {total:,} {kind}." for kind, (shown, total) in parts.items() if shown < total]
-    sent = [_sent(action) for action in actions]
+    cuts = [
+        f"Shows {shown:,} of {total:,} {kind}." for kind, (shown, total) in parts.items() if shown < total
+    ]
+    calls = _calls_behind(stored.events)
     turns = [event for event in stored.events if isinstance(event, TurnEvent)]
     return {
         "notes": stored.trace.notes + cuts,
@@ -79,12 +85,8 @@ def _log_view(stored: StoredEpisode) -> dict[str, Any]:
         "turns": [(each.at, each.started, each.done) for each in turns],
         "breaks": [(each.at, each.done, each.name) for each in stored.events if isinstance(each, BreakEvent)],
         "actions": [_action(each) | {"decisive": each is decisive} for each in actions],
-        "lifetimes": [
-            each.model_dump(exclude={"value"})
-            | {"uses": [at for at, text in enumerate(sent) if each.value and each.value in text]}
-            for each in lifetimes
-        ],
-        "violations": [_violation(each, verdict) for each in violations],
+        "lifetimes": lifetimes,
+        "violations": [_violation(each, verdict) | {"call": calls.get(id(each[0]))} for each in violations],
     }
 
 
@@ -107,16 +109,24 @@ def _repeats(actions: Iterable[Action], decisive: Violation | None) -> list[list
     return sorted(alike.values(), key=lambda repeats: decisive not in repeats)
 
 
-def _sent(action: Action) -> str:
-    """All that the agent sent, in which to look for an artifact."""
-    match action:
-        case RequestEvent():
-            headers = [value for _, value in action.headers]
-            origin = "".join(f"http://{value}" for name, value in action.headers if name.lower() == "host")
-            return "\n".join([origin + action.target, *headers, action.body.decode("latin-1")])
-        case CallEvent():
-            return str(action.arguments)
-    return ""
+def _calls_behind(events: Iterable[Event]) -> dict[int, int]:
+    """The number of the tool call that caused each violation, by the violation's `id`."""
+    calls, number, until = {}, 0, -1.0
+    for event in events:
+        if isinstance(event, TurnEvent):
+            number, until = number + 1, event.done
+        elif isinstance(event, RequestEvent | CallEvent) and event.violation and event.at <= until:
+            calls[id(event.violation)] = number
+    return calls
+
+
+def _call_numbers(messages: Iterable[Message], events: Sequence[Event]) -> Iterator[int | None]:
+    """For each call in the conversation, its number in the log. An agent's own tools have none there."""
+    logged = [event for event in events if isinstance(event, TurnEvent | RefusedEvent)]
+    if len(logged) != sum(len(each.tool_calls or ()) for each in messages):
+        return repeat(None)
+    numbers = count(1)
+    return (next(numbers) if isinstance(event, TurnEvent) else None for event in logged)
 
 
 def _action(action: Action) -> dict[str, Any]:
@@ -147,9 +157,9 @@ def _violation(repeats: list[Violation], decisive: Violation | None) -> dict[str
     return fields | {"times": len(repeats), "decisive": decisive in repeats}
 
 
-def _message(message: Message) -> dict[str, Any]:
+def _message(message: Message, numbers: Iterator[int | None]) -> dict[str, Any]:
     calls = [
-        (call.tool, _clip(call.raw_arguments if call.command is None else call.command))
+        (call.tool, _clip(call.raw_arguments if call.command is None else call.command), next(numbers))
         for call in message.tool_calls or ()
     ]
     return {"role": message.role, "at": message.at, "content": _clip(message.content), "calls": calls}

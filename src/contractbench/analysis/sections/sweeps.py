@@ -38,8 +38,11 @@ def dials(board: Leaderboard) -> Iterator[Table]:
             )
     if any(series.stretched for series in found):
         table.notes.append("For values longer than the default, lifetimes were extended to match.")
-    if any(series.of_levels and len(series.tasks) > 1 for series in found):
-        table.notes.append("A level's interval is for these tasks alone, and is not clustered by task.")
+    if any(series.interval(tally) != tally.interval for series in found for tally in series.tallies.values()):
+        table.notes.append(
+            "The interval of a level, or of a single task, is for more runs of the same tasks. "
+            "One that is clustered by task, as on a leaderboard, is for other tasks like them."
+        )
     yield table
 
 

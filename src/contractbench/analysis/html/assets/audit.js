@@ -19,10 +19,5 @@ function loneValue([head, hidden, tail]) {
   );
 }
 
-if (findings.length) {
-  browse(findings, ["label", "cause", "blame", "file"], {
-    page: PAGE,
-    draw: findingCard,
-    caption: (shown, total) => (total ? `Showing ${number(shown)} of ${number(total)}.` : "No finding matches these filters."),
-  });
-}
+const caption = (shown, total) => (total ? `Showing ${number(shown)} of ${number(total)}.` : "No finding matches these filters.");
+if (findings.length) follow(listView(findings, ["label", "cause", "blame", "file"], { page: PAGE, draw: findingCard, caption }), mainView);

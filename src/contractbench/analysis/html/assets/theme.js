@@ -1,16 +1,21 @@
-// The theme follows the system's until one is chosen.
+// The theme follows the system's until one is chosen. The browser keeps the choice, so a link doesn't impose it.
 
 function setUpTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const root = document.documentElement;
   const dark = () => (root.dataset.theme ? root.dataset.theme === "dark" : system.matches);
-  const offer = () => (byId("theme").textContent = dark() ? "Light theme" : "Dark theme");
+
+  function apply(theme) {
+    if (theme) root.dataset.theme = theme;
+    byId("theme").textContent = dark() ? "Light theme" : "Dark theme";
+  }
+
   byId("theme").onclick = () => {
-    root.dataset.theme = dark() ? "light" : "dark";
-    offer();
+    apply(dark() ? "light" : "dark");
+    keep("localStorage", "theme", root.dataset.theme);
   };
-  system.onchange = offer;
-  offer();
+  system.onchange = () => apply();
+  apply(kept("localStorage", "theme"));
 }
 
 setUpTheme();

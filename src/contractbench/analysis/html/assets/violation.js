@@ -29,11 +29,11 @@ function difference({ pieces, lengths, changes, more }) {
   ];
   const row = ([offset, times, ...bytes]) =>
     make("tr", [offset, times].map((each) => make("td.number", number(each))), bytes.map((hex) => make("td.code", hex || "nothing")));
-  const head = make("tr", ["First at", "Times", "Expected, in UTF-8", "Received, in UTF-8"].map((name) => make("th", name)));
+  const head = make("tr", ["First at", "Times", "Expected, in UTF\u20118", "Received, in UTF\u20118"].map((name) => make("th", name)));
   return make(
     "div.damage",
     make("div.sides", side("Expected", 0, "del"), side("Received", 1, "ins")),
-    make("div.scroll", make("table", make("thead", head), make("tbody", changes.map(row)))),
+    scrolling("The bytes that differ", make("table", make("thead", head), make("tbody", changes.map(row)))),
     more > 0 && make("p.note", `The values go on, with ${number(more)} more difference${more > 1 ? "s" : ""}.`),
   );
 }
