@@ -6,7 +6,7 @@ from itertools import count
 from contractbench.cli import main
 from contractbench.contracts.clock import Site
 from contractbench.diagnosis.labels import Cause, Label
-from contractbench.diagnosis.log import Violation
+from contractbench.diagnosis.log import RequestEvent, Violation
 from contractbench.episode.configuration import Configuration
 from contractbench.results.reader import StoredEpisode
 from contractbench.results.record import Failure, Record
@@ -65,6 +65,13 @@ def store(
     for name, content in episode.files().items():
         (folder / name).write_bytes(content)
     return folder
+
+
+def request(at, target, violation=None):
+    """An event for the `log` of `store`."""
+    exchange = {"method": "GET", "headers": (), "body": b"", "response_headers": (), "response_body": b""}
+    verdict = {"verdict": "violation", "status": 403} if violation else {"verdict": "accepted", "status": 200}
+    return RequestEvent(at=at, done=at + 0.05, target=target, violation=violation, **exchange, **verdict)
 
 
 def store_runs(root, agent, rewards, **fields):

@@ -4,8 +4,9 @@ from contractbench.analysis.excerpt import Excerpt
 from contractbench.analysis.html.damage import damage_view
 from contractbench.analysis.html.episode import episode_view
 from contractbench.analysis.loading import load_groups
-from contractbench.diagnosis.log import RefusedEvent
-from tests.support.results import CUT, EXPIRED, command, store
+from contractbench.diagnosis.log import RefusedEvent, TurnEvent
+from contractbench.results.trace import Trace
+from tests.support.results import CUT, EXPIRED, command, request, store
 
 
 def only_view(path):
@@ -35,17 +36,30 @@ def test_a_cut_call_is_listed_though_it_made_no_request(tmp_path, capsys):
 
 
 def test_a_runaway_episode_is_cut_short_but_keeps_what_decided_it(tmp_path):
-    violations = [EXPIRED.model_copy(update={"at": at}) for at in range(999)] + [CUT]
+    violations = [EXPIRED.model_copy(update={"at": at}) for at in range(1999)] + [CUT]
     refused = {"tool": "bash", "raw_arguments": "", "reason": "No.", "verdict": "violation"}
     events = tuple(RefusedEvent(at=each.at, done=each.at, violation=each, **refused) for each in violations)
     store(tmp_path, "m", "a", 0, 0, violations=violations, log=(events, ()))
     view = only_view(tmp_path)
-    assert view["notes"] == ["Shows 301 of 1,000 requests."]
+    assert view["notes"] == ["Shows 1,001 of 2,000 requests."]
     assert view["actions"][-1]["decisive"]
     assert [(each["label"], each["times"]) for each in view["violations"]] == [
         (CUT.label, 1),
-        (EXPIRED.label, 999),
+        (EXPIRED.label, 1999),
     ]
+
+
+def test_calls_are_numbered_as_in_the_log_where_a_refused_one_has_no_number(tmp_path):
+    def turn(at):
+        return TurnEvent(at=at, started=at, done=at + 1, tool="bash", arguments={"command": "x"}, shown="")
+
+    refused = RefusedEvent(at=2, done=2, tool="bash", raw_arguments="", reason="No.", verdict="notice")
+    events, told = (turn(0), refused, turn(3), request(3.5, "/", EXPIRED), request(9, "/", CUT)), Trace()
+    told.transcribe("Begin.", events)
+    store(tmp_path, "m", "a", 0, 0, trace=told, log=(events, ()))
+    view = only_view(tmp_path)
+    assert [number for each in view["messages"] for *_, number in each["calls"]] == [1, None, 2]
+    assert [each["call"] for each in view["violations"]] == [2, None]
 
 
 def test_look_alike_characters_are_told_apart_by_their_bytes():

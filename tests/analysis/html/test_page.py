@@ -1,232 +1,240 @@
-"""The pages, in a real browser."""
+"""What the report's page shows, in real browsers."""
 
-import shutil
-from contextlib import contextmanager
+from itertools import pairwise
 
 import pytest
 
 from contractbench.cli import main
-from contractbench.cli.display.audit import render
-from contractbench.diagnosis.labels import Cause, Label
-from contractbench.diagnosis.log import BreakEvent, Evidence, Lifetime, RequestEvent, TurnEvent, Violation
+from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.remedies import REMEDIES
-from contractbench.results.trace import Trace
-from tests.support.findings import EARLY, damaged, nasty_report, trace
-from tests.support.results import EXPIRED, HOSTILE, store, store_published, store_runs
+from tests.support.pages import EPISODES, LONG_TASK, MARKUP, choose, open_cell
+from tests.support.results import store
 
-sync_api = pytest.importorskip("playwright.sync_api")
-expect = sync_api.expect
-pytestmark = [pytest.mark.heavy, pytest.mark.needs("chromium")]
+pytestmark = pytest.mark.heavy
 
-MARKUP = '</script></pre><img src="x" onerror="window.owned=1"><!--'
-URL = "/file?sig=" + "".join(f"{number:04x}" for number in range(500)) + "%2Bend"
-DECODED = Violation(
-    label=Label.MUTATED_TOKEN,
-    subject="url",
-    cause=Cause.PERCENT_DECODED,
-    detail=MARKUP,
-    explanation=MARKUP,
-    at=10,
-    evidence=Evidence(expected=URL, received=URL.replace("%2B", "+")),
-)
+FITS = "(each) => each.scrollWidth <= each.clientWidth + 1"
 
 
-def request(at, target, violation=None):
-    exchange = {"method": "GET", "headers": (), "body": b"", "response_headers": (), "response_body": b""}
-    verdict = {"verdict": "violation", "status": 403} if violation else {"verdict": "accepted", "status": 200}
-    return RequestEvent(at=at, done=at + 0.05, target=target, violation=violation, **exchange, **verdict)
-
-
-def store_damaged_then_late(root):
-    late = EXPIRED.model_copy(update={"at": 40, "subject": "url"})
-    turn = TurnEvent(at=0, started=2, done=41, tool="bash", arguments={"command": MARKUP}, shown="x" * 5000)
-    events = (turn, request(2, "/start"), request(10, "/" + MARKUP, DECODED), request(40, URL, late))
-    told = Trace()
-    told.transcribe(HOSTILE, events)
-    log = events, (Lifetime(kind="artifact", subject="url", value=URL, since=2, until=32),)
-    store(
-        root,
-        "p/sloppy",
-        "download",
-        1,
-        0,
-        violations=[DECODED, late],
-        trace=told,
-        log=log,
-        virtual_seconds=41,
-    )
-
-
-@pytest.fixture(scope="module")
-def file(tmp_path_factory):
-    root = tmp_path_factory.mktemp("results")
-    store_runs(root, "p/careful", {"download": [1, 1], "refresh": [1, 1]})
-    store(root, "p/sloppy", "download", 0, 1)
-    store_damaged_then_late(root)
-    store_runs(root, "p/sloppy", {"refresh": [0, None]})
-    store(root, MARKUP + HOSTILE, MARKUP, 0, 0, settings={"pack": "other" + MARKUP})
-    store_runs(root, "p/many", {"long": [1] * 40}, settings={"pack": "third"})
-    (store(root, "p/torn", "torn", 0, 1, settings={"pack": "third"}) / "events.jsonl").write_text("{")
-    store_published(root, "p/theirs", "old", 0, 0, ["REVOKED_TOKEN"])
-    bundle = shutil.make_archive(tmp_path_factory.mktemp("bundle") / "results", "zip", root)
-    assert main(["report", bundle, "--output", str(root / "report.html")]) == 0
-    return root / "report.html"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser, file):
-    with opened(browser, file, scripts=3) as page:
-        yield page
-
-
-@contextmanager
-def opened(browser, file, scripts):
-    """A page, which must raise no error, load nothing and run nothing that a model wrote."""
-    with browser.new_context(offline=True, color_scheme="light") as context:
-        page, trouble = context.new_page(), []
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda sent: sent.url.startswith(file.as_uri()) or trouble.append(sent.url))
-        page.goto(file.as_uri())
-        yield page
-        assert not trouble
-        assert page.evaluate("[window.owned, document.images.length, document.scripts.length]") == [
-            None,
-            0,
-            scripts,
-        ]
-
-
-def open_cell(page, agent, task):
-    page.locator(f'.heat [data-agent="{agent}"] [data-task="{task}"] button').click()
-    return page.get_by_role("dialog")
-
-
-def test_breaks_have_a_lane_and_are_marked_in_the_conversation(browser, tmp_path):
-    reset = BreakEvent(at=2, done=62, note=MARKUP, message="Go on.", reset=True)
-    pause = BreakEvent(at=70, done=80, note="Waiting.", message="Back.", reset=False)
-    told = Trace()
-    told.transcribe("Begin.", events := (request(1, "/start"), reset, pause))
-    store(tmp_path, "p/rested", "errand", 0, 0, trace=told, log=(events, ()), virtual_seconds=80)
-    assert main(["report", str(tmp_path), "--output", str(tmp_path / "report.html")]) == 0
-    with opened(browser, tmp_path / "report.html", scripts=3) as page:
-        dialog = open_cell(page, "p/rested", "errand")
-        expect(dialog.locator(".lane", has_text="Breaks").locator(".bar")).to_have_count(2)
-        expect(dialog.locator(".break")).to_contain_text(["A reset of 60 s", "A pause of 10 s"])
-        expect(dialog.locator(".break + .user")).to_contain_text(["Go on.", "Back."])
+def test_breaks_have_a_lane_and_are_marked_in_the_conversation(page):
+    open_cell(page, "p/rested", "errand")
+    assert page.each(".lane", "(each) => each.querySelectorAll('.bar').length", "Breaks") == [2]
+    assert [each.partition(".")[0] for each in page.texts(".break")] == ["A reset of 60 s", "A pause of 10 s"]
+    assert page.texts(".break + .user pre")[1] == "Back."
+    assert "Go on." in page.texts(".break + .user pre")[0]
 
 
 def test_a_cell_opens_its_failed_run_with_timeline_difference_and_conversation(page):
-    dialog = open_cell(page, "p/sloppy", "download")
-    expect(dialog.locator("[aria-current=true]")).to_have_text("✕ Run 1")
+    open_cell(page, "p/sloppy", "download")
+    assert page.texts("[aria-current=true]") == ["✕ Run 1"]
 
-    lane = dialog.locator(".lane", has_text="from 2 s to 32 s")
-    window = lane.locator(".valid").bounding_box()
-    marks = [mark.bounding_box() for mark in lane.locator(".mark.violation").all()]
+    window = page.boxes(".lane .valid")[0]
+    marks = page.boxes(".lane:has(.valid) .violation")
     times = [2 + 30 * (box["x"] + box["width"] / 2 - window["x"]) / window["width"] for box in marks]
-    assert times == pytest.approx([10, 40], abs=0.2)
+    assert sorted(times) == pytest.approx([10, 40], abs=0.2)
 
-    expect(dialog.locator("del")).to_have_text("%2B")
-    expect(dialog.locator("ins")).to_have_text("+")
-    expect(dialog.locator(".damage tbody td")).to_have_text(["2,010", "1", "25 32 42", "2b"])
-    expect(dialog.locator(".decisive .badge")).to_have_text("EXPIRED_BEFORE_USE")
-    expect(dialog.locator(".decisive .remedy")).to_contain_text(REMEDIES[Cause.EXPIRED])
-    expect(page.locator(".card", has_text="Remedies")).to_contain_text(REMEDIES[Cause.PERCENT_DECODED])
+    assert (page.texts("del"), page.texts("ins")) == (["%2B"], ["+"])
+    assert page.texts(".damage tbody td") == ["2,010", "1", "25 32 42", "2b"]
+    assert page.texts(".decisive .badge") == ["EXPIRED_BEFORE_USE"]
+    assert REMEDIES[Cause.EXPIRED] in page.text(".decisive .remedy")
+    assert REMEDIES[Cause.PERCENT_DECODED] in page.texts(".card td")
 
-    expect(dialog.locator("pre.call")).to_have_text(MARKUP)
-    expect(dialog.locator(".user pre")).to_contain_text("<script>window.owned=1</script>")
-    expect(dialog.locator(".user pre")).to_contain_text(r"\u{1b}[2J\u{202e}")
-    dialog.get_by_role("button", name="Show all 5,000 characters").click()
-    expect(dialog.locator(".tool pre")).to_have_text("x" * 5000)
+    assert page.texts("pre.call") == [MARKUP]
+    assert "<script>window.owned=1</script>" in page.text(".user pre")
+    assert r"\u{1b}[2J\u{202e}" in page.text(".user pre")
+    page.click(".fold", "Show all 5,000 characters")
+    page.shows(".tool pre", ["x" * 5000])
+
+
+def test_a_valid_value_in_a_refused_request_gets_no_cross(page):
+    open_cell(page, "p/sloppy", "download")
+    assert page.each(".lane:has(.valid) .track", "(each) => each.textContent") == ["✕✕", "○"]
+
+
+def test_a_long_episode_has_a_short_timeline_and_a_way_to_the_call_that_failed(page):
+    open_cell(page, "p/patient", "errand")
+    assert page.texts(".lane .name")[1:] == [
+        "Requests 400",
+        "token 399 values",
+        "token from 3495 s to 3499 s",
+    ]
+    page.click("summary.lane .name")
+    assert len(page.texts(".lane .name")) == 4 + 399
+    page.click(".legend label", "Spread out")
+    marks = page.boxes("summary.lane .mark")
+    assert len(marks) == 399
+    assert all(one["right"] <= other["left"] for one, other in pairwise(marks))
+    page.click(".violation button", "Go to call 350")
+    page.shows(":focus pre", ["token-350."])
+    [call], [heading] = page.boxes(":focus pre"), page.boxes(".heading")
+    assert heading["bottom"] <= call["top"] < 300
 
 
 def test_the_keyboard_reaches_an_episode_and_returns(page):
-    for _ in range(10):
-        page.keyboard.press("Tab")
-        if page.locator(".heat :focus").count():
+    for _ in range(15):
+        page.press("Tab")
+        if page.texts(".heat :focus"):
             break
     for key in ("ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
-        page.keyboard.press(key)
-    dialog = page.get_by_role("dialog")
-    expect(dialog.get_by_role("heading", level=2)).to_contain_text("refresh p/sloppy")
-    page.keyboard.press("ArrowRight")
-    expect(dialog).to_contain_text("The provider answered 503.")
-    page.keyboard.press("Escape")
-    expect(page.locator(".heat :focus")).to_have_text("0/2?")
+        page.press(key)
+    page.shows("dialog h2", ["refresh p/sloppy · core 1.0.0"])
+    page.press("ArrowRight")
+    page.shows(".verdict > p", ["error The provider answered 503."])
+    page.press("Escape")
+    page.shows(".heat :focus", ["0/2?"])
+
+
+@pytest.mark.parametrize("in_heading", [False, True])
+def test_page_down_scrolls_an_episode(page, in_heading):
+    open_cell(page, "p/patient", "errand")
+    if in_heading:
+        page.evaluate("document.querySelector('.heading button').focus()")
+    page.press("PageDown")
+    page.comes_to("document.querySelector('dialog').scrollTop > 200", True)
+
+
+def test_using_a_menu_leaves_the_page_where_it_is_and_a_filter_keeps_the_list_in_sight(page):
+    page.click("#matches")
+    down = page.evaluate("scrollY")
+    choose(page, "agent")
+    assert page.evaluate("scrollY") == down > 1000
+    for _ in ("narrowed", "widened"):
+        choose(page, "agent", "p/many")
+        assert page.boxes("header")[0]["bottom"] <= page.boxes("#list tr")[0]["top"] < 360
 
 
 def test_filters_narrow_the_list_and_the_heat_map(page):
-    rows = page.locator("#list tr")
-    expect(rows).to_have_count(25)
-    page.get_by_role("button", name="Show more").click()
-    expect(rows).to_have_count(51)
-    page.select_option("#agent", "p/sloppy")
-    expect(rows).to_have_count(4)
-    expect(page.locator(".unfiltered").first).to_be_hidden()
-    page.select_option("#label", "EXPIRED_BEFORE_USE")
-    expect(page.locator(".unfiltered").first).to_be_visible()
-    expect(page.locator("#matches")).to_have_text("1 of 51 episodes")
-    expect(page.locator(".heat button:visible:not(.dim)")).to_have_text(["1/2"])
-    page.select_option("#task", "refresh")
-    expect(page.locator("#listed")).to_have_text("No episode matches these filters.")
-    page.get_by_role("button", name="Clear").click()
-    expect(rows).to_have_count(25)
+    assert len(page.texts("#list tr")) == 25
+    assert not page.texts(".unfiltered")
+    page.click("#more")
+    assert len(page.texts("#list tr")) == EPISODES
+    choose(page, "agent", "p/sloppy", "p/cutting")
+    assert page.texts("#list .agent") == ["p/sloppy"] * 3 + ["p/cutting"] * 2 + ["p/sloppy"]
+    assert page.texts(".unfiltered")
+    choose(page, "label", "EXPIRED_BEFORE_USE")
+    assert page.texts("#matches") == [f"1 of {EPISODES} episodes"]
+    assert page.texts(".heat button:not(.dim)") == ["1/2"]
+    choose(page, "task", "refresh")
+    assert page.texts("#listed") == ["No episode matches these filters."]
+    page.click("#chosen button", "Clear")
+    assert len(page.texts("#list tr")) == 25
 
 
-def test_an_episode_has_an_address(page):
-    expect(open_cell(page, "p/theirs", "old").locator("pre.call")).to_have_text("curl -s x")
-    page.reload()
-    expect(page.get_by_role("dialog")).to_contain_text("REVOKED_TOKEN")
+def test_a_filter_hides_the_packs_rows_and_columns_that_it_leaves_empty(page):
+    assert len(page.texts(".board")) == 4
+    choose(page, "task", "torn")
+    assert [each.split()[0] for each in page.texts(".board h2")] == ["third"]
+    assert page.texts(".heat th") == ["torn", "p/torn"]
+    assert [each.partition("Not ranked")[0] for each in page.texts(".leaderboard tbody th")] == ["p/torn"]
+    assert [each for each in page.texts(".tables summary") if each.startswith("Tasks:")] == ["Tasks: p/torn"]
+
+
+def test_figures_fade_the_other_agents_and_go_if_they_have_none_of_the_chosen(page):
+    def names(selector):
+        return {each for each in page.texts(f"figure {selector} text") if each.startswith("p/")}
+
+    choose(page, "agent", "p/cutting")
+    assert names("[data-letters]:not(.dim)") == {"p/cutting"}
+    assert names(".dim") == {"p/careful", "p/sloppy †"}
+    assert len(page.texts("figure")) == 2
+    choose(page, "agent", "p/cutting", "p/careful")
+    [figure] = page.texts("figure")
+    assert "Validity against integrity" in figure
+
+
+def test_a_filter_keeps_the_curve_and_the_rows_of_its_own_sweep(tab, tmp_path):
+    for agent in ("p/one", "p/two"):
+        for size in (1, 2):
+            store(tmp_path, agent, "t", 0, 1, settings={"dials": {"size": size}}, dials={"size": size})
+    assert main(["report", str(tmp_path), "--output", str(tmp_path / "report.html")]) == 0
+    tab.visit((tmp_path / "report.html").as_uri())
+    choose(tab, "agent", "p/two (size=2)")
+    assert set(tab.texts(".card.rows .grid td:first-child")) == {"p/two"}
+    assert ["p/one" in each for each in tab.texts("figure .dim")] == [True]
+
+
+def test_the_list_and_the_buttons_tell_packs_seeds_and_plays_apart(page):
+    choose(page, "agent", "p/seeded")
+    seed = str(2**60 + 1)
+    assert page.texts("#columns th")[:5] == ["Task", "Agent", "Pack", "Seed", "Run"]
+    assert page.each("#list tr", "(row) => [...row.cells].slice(2, 5).map((each) => each.textContent)") == [
+        ["third 1.0.0", "0", "0"],
+        ["third 1.0.0", seed, "0, play 1"],
+        ["third 1.0.0", seed, "0, play 2"],
+    ]
+    choose(page, "seed", seed)
+    open_cell(page, "p/seeded", LONG_TASK)
+    runs = ["✓ Seed 0, run 0", f"✓ Seed {seed}, run 0, play 1", f"✓ Seed {seed}, run 0, play 2"]
+    assert (page.texts(".runs button"), page.texts("[aria-current=true]")) == (runs, runs[1:2])
+
+
+@pytest.mark.parametrize("width", [1280, 820, 390])
+def test_a_filters_values_are_whole_and_in_order_and_can_be_searched(page, width):
+    page.resize(width, 720)
+    choose(page, "task", LONG_TASK)
+    assert page.texts(".chip") == [f"task {LONG_TASK} ✕"]
+    for name in ("pack", "task", "agent"):
+        page.press("Escape")
+        page.click(f"#{name}-filter summary")
+        assert all(page.each(".filter label, .chip", FITS))
+        assert all(box["left"] >= 0 and box["right"] <= width for box in page.boxes(".filter label, .chip"))
+    page.click("#agent-filter [type=search]")
+    for key in "SIZ":
+        page.press(key)
+    page.shows(".filter label", [f"p/sized (size={size})" for size in (0.25, 0.5, 256, 1024)])
+
+
+def test_on_a_phone_the_names_stay_while_a_table_scrolls(page):
+    page.resize(390, 800)
+    choose(page, "pack", "third")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert all(page.each(".scroll:has(.stays)", "(each) => (each.scrollLeft = 999, each.scrollLeft > 200)"))
+    assert all(box["left"] >= 0 and box["right"] < 200 for box in page.boxes("tbody .stays"))
+    assert all(page.each("tbody .stays, #episodes .scroll", FITS))
+    page.each('.heat [title^="p/many, task-9:"]', "(each) => each.focus()")
+    for _ in range(12):
+        page.press("ArrowLeft")
+        assert page.boxes(".heat :focus")[0]["left"] >= page.boxes(".heat tbody .stays")[0]["right"]
+
+
+@pytest.mark.parametrize(("agent", "task"), [("p/sloppy", "download"), ("p/patient", "errand")])
+def test_on_a_phone_an_episode_fits_with_its_times_whole_and_apart(page, agent, task):
+    page.resize(390, 800)
+    open_cell(page, agent, task)
+    assert all(page.each("dialog, dialog .scroll, .lane .name", FITS))
+    ticks = page.boxes(".axis span")
+    assert len(ticks) > 1
+    assert all(one["right"] < other["left"] for one, other in pairwise(ticks))
+    assert all(box["left"] >= 0 and box["right"] <= 390 for box in ticks + page.boxes(".lane small"))
+
+
+def test_the_arrows_scroll_a_table_that_is_too_wide_and_leave_the_run_alone(page):
+    open_cell(page, "p/sloppy", "download")
+    page.resize(250, 800)
+    before = page.url
+    page.click(".damage td")
+    page.press("ArrowRight")
+    page.comes_to("document.querySelector('.damage .scroll').scrollLeft > 0", True)
+    page.press("ArrowLeft")
+    page.comes_to("document.querySelector('.damage .scroll').scrollLeft", 0)
+    assert page.url == before
 
 
 def test_a_damaged_log_is_named_and_hostile_names_stay_text(page):
-    expect(open_cell(page, "p/torn", "torn")).to_contain_text("events.jsonl")
-    page.keyboard.press("Escape")
-    page.select_option("#task", MARKUP)
-    page.locator(".heat button:visible").click()
-    expect(page.get_by_role("dialog").get_by_role("heading", level=2)).to_contain_text(MARKUP)
+    open_cell(page, "p/torn", "torn")
+    assert "events.jsonl" in page.text(".verdict")
+    page.back()
+    choose(page, "task", MARKUP)
+    page.click(".heat button")
+    assert MARKUP in page.text("dialog h2")
+    assert page.evaluate("document.scripts.length") == 3
 
 
+# Firefox can't be told to change its system's theme while it runs.
+@pytest.mark.needs("chromium")
+@pytest.mark.parametrize("new_tab", ["chromium"], indirect=True)
 def test_the_theme_follows_the_system_until_it_is_chosen(page):
-    def is_dark():
-        return page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 128")
-
-    assert not is_dark()
-    page.emulate_media(color_scheme="dark")
-    assert is_dark()
-    page.get_by_role("button", name="Light theme").click()
-    assert not is_dark()
-
-
-@pytest.fixture(scope="module")
-def audit_file(tmp_path_factory):
-    report = nasty_report()
-    breaches = [damaged(URL, URL.replace("%2B", "+"))] * 4 + [EARLY]
-    report.files += [trace(f"{number}.json", *breaches) for number in range(1000)]
-    path = tmp_path_factory.mktemp("audit") / "audit.html"
-    path.write_text(render(report, "html", False), encoding="utf-8")
-    return path
-
-
-def test_an_audit_of_thousands_of_findings_is_drawn_a_page_at_a_time(browser, audit_file):
-    with opened(browser, audit_file, scripts=2) as page:
-        cards = page.locator(".violation")
-        expect(cards).to_have_count(50)
-        expect(cards.first).to_contain_text('<img src=x onerror="window.owned=1">')
-        expect(cards.first).to_contain_text(r"\u{1b}[2J\u{0}\u{202e}\u{d800}")
-        page.get_by_role("button", name="Show more").click()
-        expect(page.locator("#listed")).to_have_text("Showing 250 of 5,002.")
-        page.select_option("#cause", "percent_decoded")
-        page.select_option("#file", "999.json")
-        expect(cards).to_have_count(4)
-        expect(cards.first.locator("code")).to_have_text(["2,006 equal01f3%2Bend", "2,006 equal01f3+end"])
-        expect(cards.first.locator(".damage tbody td")).to_have_text(["2,010", "1", "25 32 42", "2b"])
-        expect(cards.first.locator(".remedy")).to_contain_text(REMEDIES[Cause.PERCENT_DECODED])
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert not page.is_dark
+    page.page.emulate_media(color_scheme="dark")
+    assert page.is_dark
+    page.click("#theme", "Light theme")
+    assert not page.is_dark
