@@ -6,7 +6,7 @@ import pytest
 
 from contractbench.analysis.figures.profiles import failure_profile
 from contractbench.analysis.figures.scatters import validity_against_integrity
-from contractbench.analysis.groups import boards_of
+from contractbench.analysis.leaderboard import boards_of
 from contractbench.analysis.loading import load_groups
 from contractbench.analysis.outcome import LABEL_AXES
 from tests.support.results import CUT, EXPIRED, store, store_published, store_runs

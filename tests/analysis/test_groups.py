@@ -1,6 +1,6 @@
 import pytest
 
-from contractbench.analysis.groups import boards_of
+from contractbench.analysis.leaderboard import boards_of
 from contractbench.analysis.loading import load_groups
 from tests.support.results import store, store_runs
 

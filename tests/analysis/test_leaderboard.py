@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from contractbench.analysis.groups import Group, Leaderboard
+from contractbench.analysis.groups import Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.tally import Tally
 from tests.released.interface import HERE

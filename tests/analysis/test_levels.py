@@ -6,7 +6,7 @@ import re
 import pytest
 
 from contractbench.analysis.figures.curves import curves
-from contractbench.analysis.groups import boards_of
+from contractbench.analysis.leaderboard import boards_of
 from contractbench.analysis.loading import load_groups
 from tests.support.results import command, store
 

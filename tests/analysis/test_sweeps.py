@@ -7,7 +7,7 @@ import pytest
 
 from contractbench.contracts.seeds import retry_seed
 from contractbench.diagnosis.labels import Blame
-from tests.support.results import CUT, EXPIRED, HOSTILE, command, store
+from tests.support.results import CUT, EXPIRED, HOSTILE, command, store, submitted
 
 
 def point(root, task, rewards, changed, *, agent="a/b", defaults=None, more=None, **fields):
@@ -211,3 +211,14 @@ def test_the_page_has_the_curve_and_keeps_names_as_text(tmp_path, capsys):
     code, page, _ = command(capsys, "report", tmp_path, "--format", "html")
     assert code == 0 and "<script>window.owned" not in page
     assert all(text in page for text in ("size (log scale)", "Failed on integrity", "Breaking points"))
+
+
+def test_each_submitter_has_a_curve_of_their_own(tmp_path, report):
+    for name, reward in (("North", 1), ("South", 0)):
+        for size in (100, 200):
+            point(tmp_path / name, "t", [reward] * 2, {"size": size})
+        submitted(tmp_path / name, name)
+    assert {(row["agent"], row["passed"], row["episodes"]) for row in report()["dials"]} == {
+        ("a/b (by North)", 2, 2),
+        ("a/b (by South)", 0, 2),
+    }

@@ -81,6 +81,12 @@ def store_runs(root, agent, rewards, **fields):
             store(root, agent, task, run, reward, **fields)
 
 
+def submitted(root, submitter, date=None):
+    """Make a folder an unpacked bundle, as far as a report can tell."""
+    manifest = {"contractbench_version": "1.1.0", "commit": None, "submitter": submitter, "date": date}
+    (root / "bundle.json").write_text(json.dumps(manifest | {"results": []}))
+
+
 def store_published(root, agent, task, run, reward, labels=()):
     folder = root / agent.replace("/", "__") / f"run_{run}" / task
     folder.mkdir(parents=True)

@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import combinations, groupby
 from typing import NamedTuple
 
-from contractbench.analysis.groups import Group, letter
+from contractbench.analysis.groups import Group
+from contractbench.analysis.leaderboard import letter
 from contractbench.analysis.pairs import Pairs
 from contractbench.analysis.stats import intervals
 from contractbench.analysis.tally import Tally

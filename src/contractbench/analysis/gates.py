@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from contractbench.analysis.formats.junit import Case, junit
-from contractbench.analysis.groups import Group, Leaderboard
+from contractbench.analysis.groups import Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.outcome import Outcome
 from contractbench.analysis.report import Report
 from contractbench.analysis.table import percent

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from contractbench.analysis.groups import STANDARD, Leaderboard, boards_of
+from contractbench.analysis.groups import STANDARD
+from contractbench.analysis.leaderboard import Leaderboard, boards_of
 from contractbench.analysis.loading import Results
 from contractbench.analysis.sections import SECTIONS
 from contractbench.analysis.sections.baselines import baselines

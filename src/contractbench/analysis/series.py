@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from contractbench.analysis.groups import INCOMPLETE, Group, Leaderboard, departures
+from contractbench.analysis.groups import INCOMPLETE, Group, departures
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.outcome import LABEL_AXES, Outcome
 from contractbench.analysis.stats.fitting import Curve, Trial
 from contractbench.analysis.stats.intervals import Interval
@@ -141,15 +142,18 @@ def _series_of(
         others = {name: value for name, value in configuration.dials.items() if name != dial}
         rest = configuration.model_copy(update={"dials": others})
         held[rest.key] = rest
-        members[group.setup.agent, rest.key].append(group)
+        members[group.setup.agent, group.setup.submitter, rest.key].append(group)
     found = {family: tallies for family in members if len(tallies := _by_value(dial, members[family])) > 1}
     named = []
-    for (agent, key), tallies in found.items():
-        siblings = [held[other] for name, other in found if name == agent]
+    for family, tallies in found.items():
+        agent, submitter, key = family
+        siblings = [held[other] for *who, other in found if who == [agent, submitter]]
         marks = _distinguishing_settings(held[key], siblings, tallies)
+        if submitter and any(name == agent and by != submitter for name, by, _ in found):
+            marks = [*marks, f"by {submitter}"]
         name = f"{agent} ({', '.join(marks)})" if marks else agent
-        cut_short = any(group.unplayed for group in members[agent, key])
-        letters = tuple(board.letter(group) for group in members[agent, key])
+        cut_short = any(group.unplayed for group in members[family])
+        letters = tuple(board.letter(group) for group in members[family])
         named.append(Series(name, dial, tallies, held[key].stretch, cut_short, letters))
     yield from sorted(named, key=lambda series: (len(series.agent), series.agent))
 

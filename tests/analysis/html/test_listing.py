@@ -2,8 +2,8 @@
 
 import shutil
 
-from contractbench.analysis.groups import boards_of
 from contractbench.analysis.html.listing import listing
+from contractbench.analysis.leaderboard import boards_of
 from contractbench.analysis.loading import load_groups
 from tests.support.results import store, store_published, store_runs
 

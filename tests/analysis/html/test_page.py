@@ -8,7 +8,7 @@ from contractbench.cli import main
 from contractbench.diagnosis.labels import Cause
 from contractbench.diagnosis.remedies import REMEDIES
 from tests.support.pages import EPISODES, LONG_TASK, MARKUP, choose, open_cell
-from tests.support.results import store
+from tests.support.results import EXPIRED, store, store_runs, submitted
 
 pytestmark = pytest.mark.heavy
 
@@ -238,3 +238,29 @@ def test_the_theme_follows_the_system_until_it_is_chosen(page):
     assert page.is_dark
     page.click("#theme", "Light theme")
     assert not page.is_dark
+
+
+def test_the_leaderboard_names_submitters_seeds_and_leads_as_text(tab, tmp_path):
+    store_runs(tmp_path / "a", "p/m", {"t": [1, 1]}, violations=[EXPIRED])
+    store_runs(tmp_path / "b", "p/n", {"t": [1, 0]}, run_seed=7)
+    submitted(tmp_path / "a", "<img src=x>", "2026-03-01")
+    assert main(["report", str(tmp_path), "--baselines", "--output", str(tmp_path / "r.html")]) == 0
+    tab.visit((tmp_path / "r.html").as_uri())
+    assert tab.texts(".leaderboard thead th")[4:10] == [
+        "Strict",
+        "Ahead of next",
+        "Surface",
+        "Seed",
+        "Submitter",
+        "Date",
+    ]
+    assert tab.texts(".leaderboard tbody tr:first-child td")[4:10] == [
+        "0.0%",
+        "can't tell",
+        "shell",
+        "0",
+        "<img src=x>",
+        "2026-03-01",
+    ]
+    assert any("met different instances" in note for note in tab.texts(".note"))
+    assert tab.texts("h3")[-2:] == ["Published baselines", "Published leaderboard"]

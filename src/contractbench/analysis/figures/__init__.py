@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from contractbench.analysis.figures import curves, profiles, rankings, scatters
 from contractbench.analysis.figures.style import house_style, render
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.files import replace_files
 
 

@@ -21,7 +21,7 @@ from contractbench.analysis.figures.style import (
     belong_to,
     caption,
 )
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.sections.sweeps import three_digits
 from contractbench.analysis.series import LEVELS, Series, failures_by_kind, find_series
 from contractbench.analysis.stats.fitting import Curve

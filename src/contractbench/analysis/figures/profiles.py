@@ -19,7 +19,7 @@ from contractbench.analysis.figures.style import (
     canvas,
     caption,
 )
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.outcome import LABEL_AXES
 from contractbench.diagnosis.labels import Axis
 

@@ -5,7 +5,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from contractbench.analysis.figures.style import BLUE, INK, MUTED, PAPER, as_percent, canvas, caption
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.table import fraction, rate
 
 

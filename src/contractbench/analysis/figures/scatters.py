@@ -19,7 +19,8 @@ from contractbench.analysis.figures.style import (
     canvas,
     caption,
 )
-from contractbench.analysis.groups import Group, Leaderboard
+from contractbench.analysis.groups import Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.series import failures_by_kind
 from contractbench.diagnosis.labels import Axis
 

@@ -14,7 +14,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.table import printable
 
 INK, MUTED, RULE, PAPER = "#1b2230", "#5d6778", "#dde1e8", "#ffffff"

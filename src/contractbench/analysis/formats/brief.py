@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from contractbench.analysis.formats.aligned import PROSE_WIDTH, terminal_table
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.report import Report
 from contractbench.analysis.sections.summary import metrics, provisos
 from contractbench.analysis.table import Table, printable, rate

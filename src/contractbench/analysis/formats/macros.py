@@ -7,7 +7,8 @@ from operator import attrgetter
 from statistics import fmean
 
 from contractbench.analysis.formats.latex import escape
-from contractbench.analysis.groups import INCOMPLETE, Group, Leaderboard
+from contractbench.analysis.groups import INCOMPLETE, Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.report import Report
 from contractbench.analysis.table import (
     ABSENT,

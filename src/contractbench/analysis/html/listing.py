@@ -8,7 +8,8 @@ from contextlib import suppress
 from importlib.resources.abc import Traversable
 from typing import Any
 
-from contractbench.analysis.groups import Group, Leaderboard
+from contractbench.analysis.groups import Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.outcome import Outcome, Setup
 from contractbench.analysis.table import printable
 

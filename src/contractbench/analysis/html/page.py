@@ -11,11 +11,13 @@ from markupsafe import Markup
 from contractbench.analysis import table
 from contractbench.analysis.figures import FIGURES, Plot
 from contractbench.analysis.figures.style import house_style, inline_svg
-from contractbench.analysis.groups import INCOMPLETE, Leaderboard
+from contractbench.analysis.groups import INCOMPLETE
 from contractbench.analysis.html.document import render_page
 from contractbench.analysis.html.episode import episode_view
 from contractbench.analysis.html.listing import listing
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.report import Report
+from contractbench.analysis.sections.summary import particulars
 from contractbench.analysis.series import find_series, with_sweep_interval
 from contractbench.analysis.tally import Tally
 
@@ -32,6 +34,7 @@ def report_html(report: Report) -> str:
         report=report,
         show=table,
         shade=_shade,
+        particulars=particulars,
         row_filters=_row_filters,
         swept={
             board: with_sweep_interval(board) if "dials" in report.sections else [] for board in report.boards

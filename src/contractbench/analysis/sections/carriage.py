@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.table import ABSENT, Table, percent
 
 _NOTE = (

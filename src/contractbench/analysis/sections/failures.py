@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from contractbench.analysis.groups import Leaderboard
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.outcome import LABEL_AXES
 from contractbench.analysis.table import ABSENT, Row, Table, percent
 from contractbench.diagnosis.labels import Blame

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from contractbench.analysis.groups import Group, Leaderboard
+from contractbench.analysis.groups import Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.pairs import PAIR_COLUMNS, Pairs
 from contractbench.analysis.table import Table
 from contractbench.contracts.seeds import retry_seed

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from contractbench.analysis.groups import INCOMPLETE, Group, Leaderboard
+from contractbench.analysis.groups import INCOMPLETE, Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.table import (
     ABSENT,
     Row,

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
-from contractbench.analysis.groups import INCOMPLETE, Leaderboard
+from contractbench.analysis.groups import INCOMPLETE
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.pairs import PAIR_COLUMNS, Pairs
 from contractbench.analysis.sections.summary import score_row
 from contractbench.analysis.series import LEVELS, Series, failures_by_kind, find_series

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
-from contractbench.analysis.groups import Group, Leaderboard
+from contractbench.analysis.groups import Group
+from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.sections.summary import count_row
 from contractbench.analysis.table import (
     ABSENT,
