@@ -151,11 +151,12 @@ def name_groups(episodes: Mapping[Setup, list[Outcome]]) -> tuple[Group, ...]:
     namesakes = defaultdict(list)
     submitters = defaultdict(set)
     for setup in episodes:
-        who = setup.agent, setup.pack, setup.pack_version
-        namesakes[who, setup.submitter, variant_of(setup.configuration)].append(setup)
+        who = setup.agent, setup.pack, setup.pack_version, variant_of(setup.configuration)
+        namesakes[who, setup.submitter].append(setup)
         submitters[who].add(setup.submitter)
     groups = []
-    for (who, submitter, variant), setups in namesakes.items():
+    for (who, submitter), setups in namesakes.items():
+        variant = variant_of(setups[0].configuration)
         credit = [f"by {submitter}"] if submitter and len(submitters[who]) > 1 else []
         traits = [_traits(setup, setups) for setup in setups]
         for setup, own in zip(setups, traits, strict=True):

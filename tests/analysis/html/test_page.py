@@ -246,21 +246,9 @@ def test_the_leaderboard_names_submitters_seeds_and_leads_as_text(tab, tmp_path)
     submitted(tmp_path / "a", "<img src=x>", "2026-03-01")
     assert main(["report", str(tmp_path), "--baselines", "--output", str(tmp_path / "r.html")]) == 0
     tab.visit((tmp_path / "r.html").as_uri())
-    assert tab.texts(".leaderboard thead th")[4:10] == [
-        "Strict",
-        "Ahead of next",
-        "Surface",
-        "Seed",
-        "Submitter",
-        "Date",
-    ]
-    assert tab.texts(".leaderboard tbody tr:first-child td")[4:10] == [
-        "0.0%",
-        "can't tell",
-        "shell",
-        "0",
-        "<img src=x>",
-        "2026-03-01",
-    ]
+    assert tab.texts(".leaderboard thead th")[4:8] == ["Strict", "Ahead of next", "Surface", "Seed"]
+    assert tab.texts(".leaderboard tbody tr:first-child td")[4:8] == ["0.0%", "can't tell", "shell", "0"]
+    assert tab.texts(".leaderboard small") == ["<img src=x>, 2026-03-01"]
+    assert tab.each(".scroll:has(.leaderboard)", FITS) == [True]
     assert any("met different instances" in note for note in tab.texts(".note"))
     assert tab.texts("h3")[-2:] == ["Published baselines", "Published leaderboard"]

@@ -30,6 +30,8 @@ def leaderboard(board: Leaderboard) -> Iterator[Table]:
     columns = {
         "Strict": [rate(group.tally, strict=True) for group in board.groups],
         **particulars(board),
+        "Submitter": _filled([group.setup.submitter for group in board.groups]),
+        "Date": _filled([_date(group) for group in board.groups]),
         "Not ranked": ["; ".join(board.objections(group)) for group in board.groups],
     }
     columns = {title: cells for title, cells in columns.items() if any(cells)}
@@ -42,17 +44,19 @@ def leaderboard(board: Leaderboard) -> Iterator[Table]:
 
 
 def particulars(board: Leaderboard) -> dict[str, list[str]]:
-    """The leaderboard's columns of text, by title, with a cell for each group. Empty ones are left out."""
+    """The columns that qualify a rank, by title, with a cell for each group. Empty ones are left out."""
     groups = board.groups
     leads = {group: "yes" if lead.clear else "can't tell" for group, lead in board.leads.items()}
     columns: dict[str, Sequence[str | None]] = {
         "Ahead of next": [leads.get(group) for group in groups],
         "Surface": [group.surface for group in groups],
         "Seed": [_seeds(group) for group in groups] if board.same_instances is False else [],
-        "Submitter": [group.setup.submitter for group in groups],
-        "Date": [_date(group) for group in groups],
     }
-    return {title: [cell or ABSENT for cell in cells] for title, cells in columns.items() if any(cells)}
+    return {title: _filled(cells) for title, cells in columns.items() if any(cells)}
+
+
+def _filled(cells: Sequence[str | None]) -> list[str]:
+    return [cell or ABSENT for cell in cells] if any(cells) else []
 
 
 def _date(group: Group) -> str | None:

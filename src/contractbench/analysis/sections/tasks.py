@@ -29,6 +29,10 @@ def runs(board: Leaderboard) -> Iterator[Table]:
     header = ["Task", "Reward by run", "Passes", "95% interval", "Mean reward", "Main failure"]
     for group in board.groups:
         table = Table(f"Tasks: {group.title}", header)
+        if len(board.tasks) == 1:
+            table.notes.append(
+                "This interval is about more runs of the task, and a leaderboard's about other tasks."
+            )
         for task, tally in group.tally.tasks.items():
             interval, failure = tally.wilson, tally.main_failure
             scores = [fraction(tally), span(interval), decimal(tally.mean_reward)]
