@@ -24,6 +24,7 @@ demo: $(VENV)/.base  ## Run the suite with no API key, and write a report. AGENT
 	$(BIN)/contractbench report $(DEMO) --output $(DEMO)/report.html
 	@echo
 	@$(BIN)/contractbench report $(DEMO) --format brief
+	@echo
 	@echo "Every episode is in the report. Open $(DEMO)/report.html"
 
 test: $(VENV)/.dev

@@ -18,6 +18,15 @@ def run(*command, cwd):
     return done.stdout
 
 
+@pytest.mark.needs("make")
+def test_the_demo_ends_on_one_screen_that_names_the_report(tmp_path):
+    demo = ["make", "-s", "-o", f"{sys.prefix}/.base", "demo", f"VENV={sys.prefix}", f"DEMO={tmp_path}"]
+    *screen, last = run(*demo, cwd=ROOT).splitlines()[-23:]
+    assert "core 1.1.0: 33 tasks" in screen
+    assert (max(map(len, screen)) <= 80, " ".join(screen).count("Remedy:")) == (True, 3)
+    assert Path(last.partition("Open ")[2]).read_text().lower().startswith("<!doctype html>")
+
+
 def wheel(folder):
     run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)
     return next(folder.glob("*.whl"))

@@ -11,10 +11,10 @@ from contractbench.analysis.report import Report
 from contractbench.analysis.sections.summary import metrics, provisos
 from contractbench.analysis.table import Table, printable, rate
 from contractbench.diagnosis.remedies import REMEDIES
-from contractbench.diagnosis.wording import counted
+from contractbench.diagnosis.wording import clipped, counted
 
 _EXAMPLES = 3
-_LINES_OF_EXPLANATION = 2
+_LONGEST_EXPLANATION = 160
 
 
 def brief(report: Report) -> Text:
@@ -50,15 +50,9 @@ def _examples(board: Leaderboard) -> Iterator[Text]:
     for group in [group for group in board.groups if group.tally.misses][-_EXAMPLES:]:
         typical = (each for each in group.tally.misses if each.failure == group.tally.main_failure)
         example = min(typical, key=lambda each: len(each.explanation))
-        text = Text().append(printable(f"{group.name} on {example.task}") + "\n", "bold")
-        text.append(_paragraph(example.explanation or example.failure, _LINES_OF_EXPLANATION))
-        if example.cause:
-            text.append(_paragraph(f"Remedy: {REMEDIES[example.cause]}"), "green")
-        yield text
-
-
-def _paragraph(sentences: str, most: int | None = None) -> str:
-    lines = textwrap.wrap(
-        printable(sentences), PROSE_WIDTH - 2, break_on_hyphens=False, max_lines=most, placeholder=" …"
-    )
-    return "".join(f"  {line}\n" for line in lines)
+        remedy = f" Remedy: {REMEDIES[example.cause]}" if example.cause else ""
+        explanation = printable(clipped(example.explanation or example.failure, _LONGEST_EXPLANATION))
+        lines = textwrap.wrap(explanation + remedy, PROSE_WIDTH - 2, break_on_hyphens=False)
+        body = Text("".join(f"  {line}\n" for line in lines))
+        body.highlight_regex(r"(?s)Remedy:.*", "green")
+        yield Text.assemble((printable(f"{group.name} on {example.task}") + "\n", "bold"), body)
