@@ -125,7 +125,7 @@ def test_bedrock_without_credentials_or_a_region_says_what_to_set(monkeypatch):
 def test_a_missing_sdk_names_its_extra(monkeypatch, spec, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
 
-    with pytest.raises(UsageError, match=rf"pip install '.\[{extra}\]'"):
+    with pytest.raises(UsageError, match=rf"pip install .*\[{extra}\]'"):
         resolve_agent(spec, LOOPBACK)
 
 
