@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from contractbench.episode import spec
+from contractbench.origin import install_command
 from tests.support.provider import StandIn
 from tests.support.provider_script import DONE, Call, Reply, replies
 from tests.support.running import cli, records
@@ -86,7 +87,7 @@ def test_a_missing_extra_is_named_before_any_call(pack):
     with StandIn(replies()) as provider:
         ran = without_extras("run", "--agent", "vllm/any", "--base-url", provider.url, "--pack", pack)
     assert (ran.returncode, provider.conversations) == (2, [])
-    assert f"[{pack}]'" in ran.stderr
+    assert install_command(pack) in ran.stderr
 
 
 @pytest.mark.parametrize(

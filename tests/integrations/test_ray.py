@@ -14,6 +14,7 @@ import pytest
 
 import contractbench
 from contractbench.integrations.ray import private_cluster_environment
+from contractbench.origin import install_command
 from contractbench.packs import load_pack
 from tests.support.provider import StandIn
 from tests.support.provider_script import Fault, replies
@@ -95,7 +96,7 @@ def running(*arguments):
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     ran = cli("run", "--agent", "null", "--tasks", TASK, "--executor", "ray")
-    assert ran.code == 2 and "[ray]'" in ran.err
+    assert ran.code == 2 and install_command("ray") in ran.err
 
 
 @pytest.mark.heavy

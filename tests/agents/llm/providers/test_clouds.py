@@ -1,6 +1,7 @@
 """Signing in to the clouds. Default credentials are dummies that the test gives, so none is looked for."""
 
 import os
+import re
 import sys
 import time
 import traceback
@@ -12,6 +13,7 @@ from google.oauth2.credentials import Credentials
 
 from contractbench.agents import AgentOptions, key_variables, price_known, resolve_agent
 from contractbench.errors import HarnessError, UsageError
+from contractbench.origin import install_command
 from tests.support.model_play import AZURE, BEDROCK, KEY, VERTEX, VERTEX_CLAUDE, on_bedrock, play, signed_in
 from tests.support.provider_script import Fault, replies
 
@@ -125,7 +127,7 @@ def test_bedrock_without_credentials_or_a_region_says_what_to_set(monkeypatch):
 def test_a_missing_sdk_names_its_extra(monkeypatch, spec, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
 
-    with pytest.raises(UsageError, match=rf"pip install .*\[{extra}\]'"):
+    with pytest.raises(UsageError, match=re.escape(install_command(extra))):
         resolve_agent(spec, LOOPBACK)
 
 
