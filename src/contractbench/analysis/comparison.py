@@ -161,6 +161,8 @@ class Comparison:
 
 def compare_all(groups: Sequence[Group]) -> list[Comparison]:
     """Every pair, in the order given. With more than one, their p-values are corrected."""
+    if len(groups) > 2 and len(set(map(_plays, groups))) < len(groups):
+        raise UsageError("The same results are given twice, which would weaken every test. Give each once.")
     comparisons = [
         Comparison(a, b, (letter(first), letter(second)))
         for (first, a), (second, b) in combinations(enumerate(groups), 2)
@@ -171,6 +173,13 @@ def compare_all(groups: Sequence[Group]) -> list[Comparison]:
         for comparison, *p_values in zip(comparisons, on_these, by_task, strict=True):
             comparison.corrected = Corrected(*p_values)
     return comparisons
+
+
+def _plays(group: Group) -> frozenset[object]:
+    """The published runner stores no duration, so its episodes are known by their folders."""
+    return frozenset(
+        (each.task, each.seed, each.real_seconds or str(each.folder)) for each in group.tally.outcomes
+    )
 
 
 def _shown(value: object) -> object:

@@ -44,9 +44,8 @@ class Gate:
         yield from (*report.results.removed, *report.results.disputes)
 
 
-def report_junit(report: Report, gates: Sequence[Gate]) -> str:
+def report_junit(report: Report, strict: bool, shortfalls: Sequence[str]) -> str:
     """A case for each task of each group. Under a strict gate, a pass with a violation on the way fails."""
-    strict = any(gate.strict for gate in gates)
     cases = [
         case
         for board in report.boards
@@ -58,7 +57,6 @@ def report_junit(report: Report, gates: Sequence[Gate]) -> str:
     if not (cases or faults):  # A suite with no cases would pass.
         faults = ("There are only second attempts here, which are not tests.",)
     cases += [Case("results", "are whole", "error", "incomplete", fault, [fault]) for fault in faults]
-    shortfalls = [each for gate in gates for each in gate.shortfalls(report)]
     return junit("contractbench report", cases, list(dict.fromkeys([*shortfalls, *report.warnings])))
 
 

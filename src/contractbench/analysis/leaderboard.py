@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations, pairwise
-from operator import gt
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -23,7 +22,9 @@ class Lead(NamedTuple):
 class Leaderboard:
     """The groups of one pack version: the ranked ones first, best first."""
 
-    def __init__(self, groups: Sequence[Group], ks: Sequence[int] = (), ranked: str | None = None) -> None:
+    def __init__(
+        self, groups: Sequence[Group], ks: Sequence[int] = (), ranked_variant: str | None = None
+    ) -> None:
         setup = groups[0].setup
         self.pack, self.pack_version = setup.pack, setup.pack_version
         self.title = f"{self.pack} {self.pack_version}".strip()
@@ -31,8 +32,10 @@ class Leaderboard:
         variants = {group.variant for group in [each for each in groups if not each.retry] or groups}
         self.conditions = variants.pop() if len(variants) == 1 else ()
         """The variant under which groups are ranked: the standard one, unless all share another."""
-        if ranked is not None:
-            self.conditions = next((each.variant for each in groups if each.variant_name == ranked), ())
+        if ranked_variant is not None:
+            self.conditions = next(
+                (each.variant for each in groups if each.variant_name == ranked_variant), ()
+            )
         self.tasks = sorted({task for group in groups for task in group.tally.tasks})
         self._ranked_tasks = {
             task for group in groups if group.variant == self.conditions for task in group.tally.tasks
@@ -70,17 +73,14 @@ class Leaderboard:
     def leads(self) -> dict[Group, Lead]:
         """Each ranked group's lead over the next. The results chose the neighbours, so all pairs count."""
         flips = {(a, b): Pairs.by_task(b.tally, a.tally).flips for a, b in combinations(self.ranked, 2)}
-        p_values = dict(
-            zip(flips, intervals.holm([intervals.mcnemar(*each) for each in flips.values()]), strict=True)
-        )
-        return {
-            a: Lead(
-                b,
-                p_values[a, b],
-                p_values[a, b] < intervals.SIGNIFICANT and gt(*flips[a, b]) and self.rank(a) != self.rank(b),
-            )
-            for a, b in pairwise(self.ranked)
-        }
+        corrected = intervals.holm([intervals.mcnemar(*each) for each in flips.values()])
+        p_values = dict(zip(flips, corrected, strict=True))
+        leads = {}
+        for a, b in pairwise(self.ranked):
+            only_a, only_b = flips[a, b]
+            ahead = only_a > only_b and self.rank(a) != self.rank(b)
+            leads[a] = Lead(b, p_values[a, b], ahead and p_values[a, b] < intervals.SIGNIFICANT)
+        return leads
 
     @cached_property
     def same_instances(self) -> bool | None:
@@ -110,14 +110,14 @@ def letter(place: int) -> str:
 
 
 def boards_of(
-    groups: Iterable[Group], ks: Sequence[int] = (), ranked: str | None = None
+    groups: Iterable[Group], ks: Sequence[int] = (), ranked_variant: str | None = None
 ) -> list[Leaderboard]:
     """A leaderboard for each pack version, `core` first and experimental packs last.
 
-    `ranked` names the variant whose groups are ranked, in place of the usual rule.
+    `ranked_variant` names the variant whose groups are ranked, in place of the usual rule.
     """
     by_pack = defaultdict(list)
     for group in groups:
         by_pack[group.setup.pack, group.setup.pack_version].append(group)
-    boards = [Leaderboard(members, ks, ranked) for members in by_pack.values()]
+    boards = [Leaderboard(members, ks, ranked_variant) for members in by_pack.values()]
     return sorted(boards, key=lambda board: (board.experimental, board.pack != "core", board.title))

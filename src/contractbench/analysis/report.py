@@ -40,16 +40,16 @@ class Report:
     sections: Sequence[str] = tuple(SECTIONS)
     ks: Sequence[int] = ()
     with_baselines: bool = False
-    ranked: str | None = None
+    ranked_variant: str | None = None
 
     def __post_init__(self) -> None:
         variants = {STANDARD, *(group.variant_name for group in self.results.groups)}
-        if self.ranked is not None and self.ranked not in variants:
-            raise unknown("variant", self.ranked, variants)
+        if self.ranked_variant is not None and self.ranked_variant not in variants:
+            raise unknown("variant", self.ranked_variant, variants)
 
     @cached_property
     def boards(self) -> list[Leaderboard]:
-        return boards_of(self.results.groups, self.ks, self.ranked)
+        return boards_of(self.results.groups, self.ks, self.ranked_variant)
 
     def tables(self, board: Leaderboard) -> list[tuple[str, Table]]:
         """Each table of a leaderboard with its section's name, and last the remedies for their causes."""

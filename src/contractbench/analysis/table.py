@@ -110,8 +110,7 @@ def rate(tally: Tally | None, strict: bool = False) -> str:
     """The pass rate or the strict one, or its bounds if some episodes have no score."""
     if tally is None:
         return ABSENT
-    passes = tally.strict if strict else tally.passed
-    low, high = passes / tally.episodes, (passes + tally.errors) / tally.episodes
+    low, high = tally.bounds_of(tally.strict if strict else tally.passed)
     return f"{100 * low:.3g}% to {100 * high:.3g}%" if tally.errors else percent(low)
 
 

@@ -39,7 +39,10 @@ class Tally:
     @property
     def bounds(self) -> Interval:
         """The pass rate if every error were to fail, and if every one were to pass."""
-        return Interval(self.passed / self.episodes, (self.passed + self.errors) / self.episodes)
+        return self.bounds_of(self.passed)
+
+    def bounds_of(self, passes: int) -> Interval:
+        return Interval(passes / self.episodes, (passes + self.errors) / self.episodes)
 
     @property
     def strict_rate(self) -> float | None:

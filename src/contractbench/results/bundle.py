@@ -54,7 +54,7 @@ def write_bundle(
                     date=date,
                     results=listed,
                 )
-                _add(archive, MANIFEST, manifest.content())
+                _add(archive, MANIFEST, manifest.model_dump_json(indent=1).encode())
             if not (verification := verify_results([draft], packs)).sound:
                 verification.mismatches = [
                     Mismatch(each.place.replace(str(draft), str(results)), each.problems)

@@ -1,6 +1,7 @@
 """`bundle.json`: what a bundle says about the episodes in it."""
 
 import datetime
+import operator
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -71,9 +72,13 @@ class BundleManifest(Frozen):
     contractbench_version: str = Field(description="The release that made the bundle.")
     commit: str | None = Field(description="That release's commit, if known; `-dirty` marks local changes.")
     submitter: Annotated[str, AfterValidator(submitter_name)] | None = Field(
-        None, description="Who made the results, in their own words. Absent if it wasn't given."
+        None,
+        exclude_if=operator.not_,
+        description="Who made the results, in their own words. Absent if it wasn't given.",
     )
-    date: datetime.date | None = Field(None, description="As YYYY-MM-DD. Absent if it wasn't given.")
+    date: datetime.date | None = Field(
+        None, exclude_if=operator.not_, description="As YYYY-MM-DD. Absent if it wasn't given."
+    )
     results: list[Entry] = Field(description="One entry for each agent and configuration.")
 
     @classmethod
@@ -87,10 +92,6 @@ class BundleManifest(Frozen):
         with suppress(OSError):
             return b'"contractbench_version"' in (bundle / MANIFEST).read_bytes()
         return False
-
-    def content(self) -> bytes:
-        absent = {name for name in ("submitter", "date") if getattr(self, name) is None}
-        return self.model_dump_json(indent=1, exclude=absent).encode()
 
 
 def lies_in(bundle: Traversable, place: str) -> bool:

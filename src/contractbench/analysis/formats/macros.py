@@ -10,6 +10,7 @@ from contractbench.analysis.formats.latex import escape
 from contractbench.analysis.groups import INCOMPLETE, Group
 from contractbench.analysis.leaderboard import Leaderboard
 from contractbench.analysis.report import Report
+from contractbench.analysis.sections.tasks import FACETS
 from contractbench.analysis.table import (
     ABSENT,
     amount,
@@ -79,7 +80,7 @@ def _scores(board: Leaderboard, group: Group) -> Iterator[tuple[str, str]]:
     for k in board.ks:
         yield f"pass-hat-{k}", percent(tally.pass_hat(k))
         yield f"pass-at-{k}", percent(tally.pass_at(k))
-    for facet in ("tier", "family", "axis"):
+    for facet in FACETS:
         yield from (
             (f"{facet}/{value}", rate(part)) for value, part in tally.split(attrgetter(facet)).items()
         )

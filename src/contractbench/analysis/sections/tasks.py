@@ -20,6 +20,7 @@ from contractbench.analysis.table import (
 from contractbench.analysis.tally import Tally
 from contractbench.diagnosis.labels import Axis, Tier
 
+FACETS = ("tier", "family", "axis")
 _NAMED_COLUMNS, _NAMED_WIDTH = 4, 90
 _LISTED_RUNS = 10
 _ORDER = {value: place for place, value in enumerate([*Tier, *Axis])}
@@ -89,7 +90,7 @@ def matrix(board: Leaderboard) -> Iterator[Table]:
 
 
 def slices(board: Leaderboard) -> Iterator[Table]:
-    for facet in ("tier", "family", "axis"):
+    for facet in FACETS:
         parts = {group: group.tally.split(attrgetter(facet)) for group in board.groups}
         values = sorted({value for part in parts.values() for value in part}, key=_natural)
         cells = [[group.title, *(rate(part.get(value)) for value in values)] for group, part in parts.items()]

@@ -63,12 +63,6 @@ def compare(
                     notice(sentence)
         groups.append(select_group(loaded[path].groups, source, None if is_path else source, pack))
 
-    plays = {
-        frozenset((e.task, e.seed, e.real_seconds or str(e.folder)) for e in each.tally.outcomes)
-        for each in groups
-    }
-    if more and len(plays) < len(groups):
-        raise UsageError("The same results are given twice, which would weaken every test. Give each once.")
     comparisons = compare_all(groups)
     if format == "table":
         stdout.print(terminal(comparison_chapters(comparisons)), soft_wrap=True)

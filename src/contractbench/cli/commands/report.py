@@ -14,7 +14,6 @@ from contractbench.cli.output import choose_format, deliver
 from contractbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from contractbench.analysis.gates import Gate
     from contractbench.analysis.report import Report
 
 Format = Literal[
@@ -89,7 +88,7 @@ def report(
     with nullcontext(Results(())) if alone else load_groups(*results_dir) as results:
         made = Report(results, choose_sections(sections, format, results), k, baselines, rank)
         shortfalls = list(dict.fromkeys(each for gate in gates for each in gate.shortfalls(made)))
-        _deliver(_render(made, format, gates), output)
+        _deliver(_render(made, format, min_strict_rate is not None, shortfalls), output)
     for note in results.notes:
         notice(note)
     if format == "table" and not sections and made.omitted:
@@ -114,7 +113,7 @@ def _deliver(rendered: Text | str, output: Path | None) -> None:
         deliver(output, lambda: rendered.plain + "\n", lambda: rendered)
 
 
-def _render(made: "Report", format: Format, gates: Sequence["Gate"]) -> Text | str:
+def _render(made: "Report", format: Format, strict: bool, shortfalls: Sequence[str]) -> Text | str:
     from contractbench.analysis.formats import aligned, brief, data, latex, macros
     from contractbench.analysis.gates import report_junit
 
@@ -127,7 +126,7 @@ def _render(made: "Report", format: Format, gates: Sequence["Gate"]) -> Text | s
         "latex": lambda: latex.latex(made.chapters()),
         "latex-fragment": lambda: latex.latex_fragment(made.chapters()),
         "latex-macros": lambda: macros.report_macros(made),
-        "junit": lambda: report_junit(made, gates),
+        "junit": lambda: report_junit(made, strict, shortfalls),
     }
     if format in renderers:
         return renderers[format]()
